@@ -1,0 +1,27 @@
+"""Where a result goes: standard output, standard error and the files that were asked for."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+
+from rlassay.report.terminal.parts import text
+
+if TYPE_CHECKING:
+    from rlassay.api.presentable import Presentable
+
+_PIPED_WIDTH = 160
+
+
+def tell(message: str) -> None:
+    """Say something on standard error, on one unbroken line."""
+    Console(stderr=True).print(text(message), soft_wrap=True)
+
+
+def show(result: "Presentable", as_json: bool, html: Path | None = None, export: Path | None = None) -> None:
+    for remark in result.remarks():
+        tell(f"Note: {remark}")
+    if as_json:
+        print(result.to_json())
+    else:
+        Console(width=None if Console().is_terminal else _PIPED_WIDTH).print(result)

@@ -1,0 +1,1 @@
+"""The domain file, binning and the five analyses."""

@@ -1,0 +1,1 @@
+"""Rules over intervals, turned into decisions."""

@@ -1,0 +1,1 @@
+"""Loading YAML files and tables, and the error that bad input raises."""

@@ -1,0 +1,1 @@
+"""DDPG and TD3 with their switches, for any box environment."""

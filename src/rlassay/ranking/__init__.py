@@ -1,0 +1,1 @@
+"""Metrics of a run, ranks and the verdict."""

@@ -1,0 +1,1 @@
+"""What evidence looks like and how it is stored."""

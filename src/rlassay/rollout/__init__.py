@@ -1,0 +1,1 @@
+"""The episode loop, saved policies and the recording wrapper."""

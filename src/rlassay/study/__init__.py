@@ -1,0 +1,1 @@
+"""Scenarios x algorithms x seeds, trained into records."""

@@ -1,0 +1,1 @@
+"""Running, storing, evaluating and comparing a policy's episodes."""
