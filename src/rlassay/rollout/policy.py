@@ -1,0 +1,135 @@
+"""Trained policies, which act, and are saved and loaded, with NumPy alone."""
+
+import zlib
+from dataclasses import dataclass
+from io import BytesIO
+from os import PathLike
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rlassay.inputs.errors import InputError
+
+Floats = NDArray[np.floating[Any]]
+Layers = tuple[tuple[Floats, Floats], ...]
+
+FORMAT = "rlassay-policy"
+VERSION = 1
+LARGEST_BYTES = 2**30
+WIDEST_INPUT = 10.0  # in standard deviations
+_VECTORS = ("observation_mean", "observation_scale", "action_low", "action_high")
+_REMEDY = "Give a .npz file from a study's policies folder"
+
+
+def standardised(observations: Floats, mean: Floats, scale: Floats) -> Floats:
+    inputs: Floats = np.minimum(np.maximum((observations - mean) / scale, -WIDEST_INPUT), WIDEST_INPUT)
+    return inputs
+
+
+def forward(layers: Layers, inputs: Floats) -> Floats:
+    """A network with ReLU hidden layers, whose outputs are clipped to [-1, 1]."""
+    for weights, bias in layers[:-1]:
+        inputs = np.maximum(inputs.dot(weights) + bias, 0)
+    weights, bias = layers[-1]
+    outputs: Floats = np.minimum(np.maximum(inputs.dot(weights) + bias, -1), 1)
+    return outputs
+
+
+def stretched(unit_action: Floats, low: Floats, high: Floats) -> Floats:
+    """An action in [-1, 1], moved into the box from `low` to `high`."""
+    action: Floats = np.minimum(low + (unit_action.reshape(low.shape) + 1) * (high - low) / 2, high)
+    return action.astype(low.dtype, copy=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """A deterministic policy: call it with an observation to get an action.
+
+    It flattens and standardises the observation, passes it through `layers` (pairs of weights and bias)
+    and stretches the result over the action box.
+    """
+
+    layers: Layers
+    observation_mean: Floats
+    observation_scale: Floats
+    action_low: Floats
+    action_high: Floats
+
+    def __call__(self, observation: ArrayLike) -> Floats:
+        seen = np.asarray(observation, dtype=np.float32).ravel()
+        if seen.size != self.observation_mean.size:
+            raise InputError(
+                f"The policy takes {self.observation_mean.size} observed values, but was given {seen.size}",
+                remedy="Use it in the environment that it was trained in",
+            )
+        inputs = standardised(seen, self.observation_mean, self.observation_scale)
+        return stretched(forward(self.layers, inputs), self.action_low, self.action_high)
+
+    def to_bytes(self) -> bytes:
+        """The content of the .npz file that `load_policy` reads."""
+        arrays: dict[str, Any] = {name: getattr(self, name) for name in _VECTORS}
+        for index, (weights, bias) in enumerate(self.layers):
+            arrays |= {f"weights_{index}": weights, f"bias_{index}": bias}
+        content = BytesIO()
+        np.savez(content, format=FORMAT, version=VERSION, **arrays)
+        return content.getvalue()
+
+
+def load_policy(path: str | PathLike[str]) -> Policy:
+    """Open a policy that a study saved. It needs no JAX, and nothing in the file is ever run."""
+    if not Path(path).is_file():
+        raise InputError("There is no such policy file", file=path, remedy=_REMEDY)
+    arrays = _read_arrays(path)
+    version = arrays.get("version", np.array(""))
+    if str(arrays.get("format")) != FORMAT or version.shape or version.dtype.kind != "i":
+        raise InputError("This is not a policy saved by rlassay", file=path, remedy=_REMEDY)
+    if version > VERSION:
+        raise InputError(
+            f"This policy has format version {version}, and this rlassay reads up to {VERSION}",
+            file=path,
+            remedy="Upgrade rlassay",
+        )
+    try:
+        depth = sum(name.startswith("weights_") for name in arrays)
+        layers = tuple((arrays[f"weights_{index}"], arrays[f"bias_{index}"]) for index in range(depth))
+        policy = Policy(layers, *(arrays[name] for name in _VECTORS))
+    except KeyError as missing:
+        raise InputError(f"This policy is damaged: it lacks {missing}", file=path, remedy=_REMEDY) from None
+    if not _is_sound(policy):
+        problem = "This policy is damaged: its arrays don't fit together, or hold more than finite numbers"
+        raise InputError(problem, file=path, remedy=_REMEDY)
+    return policy
+
+
+def _read_arrays(path: str | PathLike[str]) -> dict[str, NDArray[Any]]:
+    try:
+        with ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) <= LARGEST_BYTES:
+                return {
+                    name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
+                    for name in archive.namelist()
+                }
+    except (BadZipFile, EOFError, MemoryError, OSError, RuntimeError, ValueError, zlib.error):
+        problem = "This can't be read as a policy: it is damaged, or was not saved by rlassay"
+        raise InputError(problem, file=path, remedy=_REMEDY) from None
+    raise InputError("This holds over 1 GiB, which is too much for a policy", file=path, remedy=_REMEDY)
+
+
+def _is_sound(policy: Policy) -> bool:
+    arrays = [getattr(policy, name) for name in _VECTORS] + [part for pair in policy.layers for part in pair]
+    if not policy.layers or not all(each.dtype.kind == "f" and np.isfinite(each).all() for each in arrays):
+        return False
+    widths = [policy.observation_mean.size, *(bias.size for _, bias in policy.layers)]
+    return (
+        all(
+            weights.shape == (width, bias.size) and bias.ndim == 1
+            for width, (weights, bias) in zip(widths, policy.layers, strict=False)
+        )
+        and policy.observation_mean.shape == policy.observation_scale.shape == (widths[0],)
+        and bool((policy.observation_scale > 0).all())
+        and policy.action_low.shape == policy.action_high.shape
+        and policy.action_low.size == widths[-1]
+    )
