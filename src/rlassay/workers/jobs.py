@@ -1,0 +1,69 @@
+"""Run a function on many jobs, on this machine or a Dask cluster."""
+
+import pickle
+from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+
+import cloudpickle
+
+from rlassay.workers.local import run_locally, usable_cores
+from rlassay.workers.outcomes import Job, Outcome, Value, WorkerError
+from rlassay.workers.progress import progress
+from rlassay.workers.worker import Recipe
+
+
+def run_jobs(
+    function: Callable[[Job], Value],
+    jobs: Iterable[Job],
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    timeout_s: float | None = None,
+    label: str = "",
+    setup: Callable[[], object] | None = None,
+    folder: Path | None = None,
+    files: Iterable[str | Path] | Mapping[str, bytes] = (),
+    env: Mapping[str, str] | None = None,
+) -> Generator[Outcome[Job, Value], None, None]:
+    """Call `function(job)` in other processes, and yield each job's value or failure as it finishes.
+
+    A job that raises, crashes or passes `timeout_s` fails alone. Leaving the loop stops the rest.
+
+    Args:
+        workers: How many processes to use on this machine; by default one for each core.
+        scheduler: The address of a Dask scheduler, whose workers then run the jobs.
+        label: The progress bar's title. Without one there is no bar.
+        setup: Called once in each process, outside the time limit.
+        folder: The jobs' working directory, which is also searched first for modules.
+        files: What a cluster's workers get in their stand-in for `folder`: paths relative to it, or
+            a mapping from such paths to their content.
+        env: More environment variables for the processes.
+
+    Raises:
+        WorkerError: The function can't be loaded, `setup` failed, or the cluster can't be used.
+    """
+    queued = list(jobs)
+    if not queued:
+        return
+    home = str(folder.resolve()) if folder else None
+    recipe = Recipe(cloudpickle.dumps((function, setup)), home, dict(env or {}), timeout_s)
+    pickled = ((index, cloudpickle.dumps(job)) for index, job in enumerate(queued))
+    if scheduler is None:
+        replies = run_locally(recipe, pickled, min(workers or usable_cores(), len(queued)))
+    elif find_spec("distributed") is None:
+        raise WorkerError(
+            "A scheduler needs distributed, from rlassay's 'cluster' extra. "
+            'In a clone of rlassay, run: pip install ".[cluster]"'
+        )
+    else:
+        from rlassay.workers.cluster import run_on_cluster
+        from rlassay.workers.shipment import pack
+
+        replies = run_on_cluster(scheduler, recipe, pack(folder or Path(), files), pickled)
+    with progress(label, len(queued)) as advance, closing(replies):
+        for index, reply in replies:
+            value = None if reply.failure else pickle.loads(reply.value)
+            yield Outcome(index, queued[index], value, reply.failure, reply.seconds)
+            advance()

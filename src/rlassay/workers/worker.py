@@ -1,0 +1,151 @@
+"""One warm process that runs jobs in turn, and is replaced when a job hangs or crashes it."""
+
+import math
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from subprocess import TimeoutExpired
+
+from rlassay.workers.family import Family
+from rlassay.workers.outcomes import Failure, WorkerError
+from rlassay.workers.wire import Reply, receive, send
+
+_WATCH_EVERY_S = 0.05
+_LEAST_SETUP_LIMIT_S = 600.0
+_EXIT_WAIT_S = 1.0
+_SENT_FROM_OUTSIDE = {"SIGKILL", "SIGTERM", "SIGHUP", "SIGINT"}
+# Unlike multiprocessing, this never imports the caller's main script, and works inside a daemonic process.
+_START = (
+    "import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; import rlassay.workers.child as c; c.serve()"
+)
+_THREAD_COUNTS = (
+    "MKL_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "PJRT_NPROC",
+    "POLARS_MAX_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What every process of one call needs. `code` is the pickled function and its set-up."""
+
+    code: bytes
+    folder: str | None
+    env: Mapping[str, str]
+    timeout_s: float | None
+
+
+class Worker:
+    """Runs one job at a time for one thread. The process starts with the first job."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._process: _Process | None = None
+
+    def run(self, job: bytes, abandoned: Callable[[], bool]) -> Reply:
+        """The reply to a pickled job, which is cut short as soon as `abandoned()` is true."""
+        limit = self._recipe.timeout_s or math.inf
+        if self._process is None or not self._process.usable():
+            self.close()
+            self._process = _Process(_environment(self._recipe.env))
+            setup = pickle.dumps((self._recipe.folder, self._recipe.code))
+            if failure := self._process.ask(setup, max(limit, _LEAST_SETUP_LIMIT_S), abandoned).failure:
+                self.close()
+                if failure.kind == "killed":
+                    return Reply(failure=failure)
+                raise WorkerError(f"A worker could not load the code to run: {failure.reason}", failure)
+        return self._process.ask(job, limit, abandoned)
+
+    def close(self) -> None:
+        if self._process is not None:
+            self._process.close()
+            self._process = None
+
+
+def _environment(extra: Mapping[str, str]) -> dict[str, str]:
+    """One thread for each numerical library, and the same hashes on every machine."""
+    xla_flags = f"--xla_cpu_multi_thread_eigen=false {os.environ.get('XLA_FLAGS', '')}".strip()
+    return {
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # or the first worker would take most of a GPU's memory
+        **os.environ,
+        **dict.fromkeys(_THREAD_COUNTS, "1"),
+        "XLA_FLAGS": xla_flags,
+        "PYTHONHASHSEED": "0",
+        **extra,
+    }
+
+
+class _Process:
+    """A child, and a thread that kills it when its time is up, which ends the wait for its reply."""
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        paths = [os.path.abspath(path) for path in sys.path]
+        self._family = Family([sys.executable, "-c", _START, *paths], env)
+        self._ended = threading.Event()
+        self._lock = threading.Lock()
+        self._overdue: Callable[[], bool] | None = None
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+        self._watcher.start()
+
+    def usable(self) -> bool:
+        return not self._ended.is_set() and self._family.child.poll() is None
+
+    def ask(self, message: bytes, limit_s: float, abandoned: Callable[[], bool]) -> Reply:
+        child, started = self._family.child, time.monotonic()
+        assert child.stdin and child.stdout
+        self._overdue = lambda: time.monotonic() - started > limit_s or abandoned()
+        reply: Reply | None = None
+        with suppress(EOFError, OSError):
+            send(child.stdin, message)
+            reply = pickle.loads(receive(child.stdout))
+        with self._lock:
+            self._overdue = None
+        seconds = reply.seconds if reply else time.monotonic() - started
+        if seconds > limit_s:
+            return Reply(b"", Failure("timed out", f"timed out after {limit_s:g} s"), seconds)
+        return reply or Reply(b"", _death(self._exit_code()), seconds)
+
+    def _watch(self) -> None:
+        while not self._ended.wait(_WATCH_EVERY_S):
+            with self._lock:
+                # A dead child's own children may still hold its pipe open.
+                if self._family.child.poll() is not None or (self._overdue and self._overdue()):
+                    self._ended.set()
+                    self._family.kill()
+
+    def _exit_code(self) -> int:
+        with suppress(TimeoutExpired):
+            self._family.child.wait(_EXIT_WAIT_S)
+        self._family.kill()
+        return self._family.child.wait()
+
+    def close(self) -> None:
+        """Let an idle child exit by itself, so that files which its jobs left open are flushed."""
+        self._ended.set()
+        self._watcher.join()
+        assert self._family.child.stdin
+        with suppress(OSError):
+            self._family.child.stdin.close()
+        self._exit_code()
+        self._family.close()
+
+
+def _death(code: int) -> Failure:
+    if code >= 0:
+        return Failure("died", f"its process exited with code {code}")
+    name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
+    if name in _SENT_FROM_OUTSIDE:
+        hint = ", perhaps for lack of memory" if name == "SIGKILL" else ""
+        return Failure("killed", f"its process was killed by {name}{hint}")
+    return Failure("died", f"its process crashed with {name}")
