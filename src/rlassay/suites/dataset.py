@@ -1,0 +1,64 @@
+"""A suite's dataset: one case on each line."""
+
+from dataclasses import dataclass
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rlassay.inputs.errors import InputError, suggest
+from rlassay.inputs.files import json_lines
+
+_KEYS = frozenset({"id", "input", "expected", "metadata"})
+_FORM = 'Write each line as {"id": ..., "input": ...}'
+
+
+class Case(NamedTuple):
+    id: str
+    input: Any
+    expected: Any
+    line: int
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The cases in the order of their ids, so that the order of the file changes nothing."""
+
+    file: Path
+    cases: list[Case]
+
+    def error(self, case: Case, problem: str, remedy: str | None = None) -> InputError:
+        return InputError(problem, file=self.file, place=f"line {case.line} ({case.id})", remedy=remedy)
+
+
+def read_dataset(file: Path) -> Dataset:
+    cases: dict[str, Case] = {}
+    for line, row in json_lines(file):
+        if fault := _fault(row):
+            raise InputError(fault[0], file=file, place=f"line {line}", remedy=fault[1])
+        case = Case(str(row["id"]), row["input"], row.get("expected"), line)
+        if (first := cases.setdefault(case.id, case)) is not case:
+            raise InputError(
+                f"The id {case.id!r} is also on line {first.line}",
+                file=file,
+                place=f"line {line}",
+                remedy="Give each case its own id; to repeat a task, raise `replicates`",
+            )
+    if not cases:
+        raise InputError("The dataset holds no cases", file=file, remedy=_FORM)
+    return Dataset(file, sorted(cases.values(), key=attrgetter("id")))
+
+
+def _fault(row: Any) -> tuple[str, str] | None:
+    """What is wrong with a line, and the remedy."""
+    if not isinstance(row, dict):
+        return "The line is not a JSON object", _FORM
+    if not row.keys() <= _KEYS:
+        key = min(row.keys() - _KEYS)
+        if key == "group_id":
+            return "Unknown key 'group_id'", "Cases must be independent, so make each group one task"
+        return f"Unknown key {key!r}", suggest(key, sorted(_KEYS))
+    if "id" not in row or "input" not in row:
+        return f"The key '{'input' if 'id' in row else 'id'}' is missing", _FORM
+    if type(row["id"]) not in (str, int) or row["id"] == "":
+        return f"The id is {str(row['id'])[:40]!r}", "Write it as text or a whole number"
+    return None
