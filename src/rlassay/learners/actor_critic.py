@@ -1,0 +1,155 @@
+"""DDPG and TD3 with their `NR_` and `BN_` switches: one learner that acts in NumPy and learns in JAX."""
+
+from typing import Any
+
+import numpy as np
+
+from rlassay.learners.interface import DivergedError, Setup
+from rlassay.learners.networks import Network, initial_weights, layers_of
+from rlassay.learners.replay import Replay
+from rlassay.learners.scaling import Scaling
+from rlassay.learners.settings import LearnerSettings, Switches
+from rlassay.learners.update import ROUNDS, Batch, Networks, Rule, burst, executed, value
+from rlassay.rollout.episode import Transition
+from rlassay.rollout.policy import Floats, Layers, Policy, forward, standardised, stretched
+
+MEASUREMENT_ERROR = 0.2  # of a quantity's running standard deviation
+_TD3_DELAY = 2
+_SMOOTHING, _SMOOTHING_LIMIT = 0.2, 0.5
+
+
+class ActorCritic:
+    """Learns any environment whose observations are a box and whose actions are a bounded box."""
+
+    def __init__(self, setup: Setup, switches: Switches, settings: LearnerSettings | None = None) -> None:
+        self.switches, self.settings = switches, settings or LearnerSettings()
+        self._low, self._high = setup.action_space.low, setup.action_space.high
+        observed, actions, hidden = setup.observation_space.low.size, self._low.size, self.settings.hidden
+        self._rule = Rule(
+            actor=(observed, *hidden, actions),
+            critic=(observed + actions, *hidden, 1),
+            delay=_TD3_DELAY if switches.twin else 1,
+            target_rate=self.settings.target_rate,
+        )
+        self._rng = np.random.default_rng(setup.seed)
+        self.networks = self._new_networks()
+        self.scaling = Scaling(observed)
+        self._replay = Replay(
+            observed, actions, self.settings.replay_size, self.settings.return_steps, self.settings.discount
+        )
+        self._measured = np.isin(np.arange(observed), setup.exact, invert=True)
+        self._owed_updates = 0.0
+        self._fetch_players()
+        self.start_episode(0.0)
+
+    def start_episode(self, progress: float) -> None:
+        self._progress = progress
+        self._seen: Floats | None = None
+        self._drift = self._rng.normal(0, self.settings.episode_noise, self._low.size)
+        self.scaling.refresh()
+
+    def act(self, observation: Any) -> Floats:
+        seen = self._seen = self.measure(observation) if self._seen is None else self._seen
+        inputs = self._inputs(seen)
+        action = self._explore(inputs)
+        if self.switches.adversary:
+            action = executed(action, forward(self._adversary, inputs))
+        self._executed = action
+        return stretched(action, self._low, self._high)
+
+    def learn(self, transition: Transition) -> None:
+        assert self._seen is not None, "act comes before learn"
+        observation, _, reward, following, terminated, truncated = transition
+        later, last = self.measure(following), terminated or truncated
+        self.scaling.add(_flat(observation), reward, terminated, last)
+        self._replay.add(self._seen, self._executed, reward, later, terminated, last)
+        self._seen = None if last else later  # one measurement of a state serves to act and to learn
+
+        if not self._warming_up():
+            self._owed_updates += self.settings.updates_per_step
+        while self._owed_updates >= ROUNDS * self._rule.delay:
+            self._owed_updates -= ROUNDS * self._rule.delay
+            self._update()
+
+    def policy(self) -> Policy:
+        """The actor alone: no exploration, adversary or measurement error."""
+        scaling = self.scaling
+        return Policy(self._actor, scaling.observation_mean, scaling.observation_scale, self._low, self._high)
+
+    def measure(self, observation: Any) -> Floats:
+        """What the learner sees of an observation in training."""
+        truth = _flat(observation)
+        if not self.switches.measurement_error:
+            return truth
+        spread = MEASUREMENT_ERROR * self.scaling.observation_spread * self._measured
+        return truth + spread * self._rng.standard_normal(truth.size, np.float32)
+
+    def value(self, observation: Any, action: Any) -> float:
+        """The first critic's estimate of the discounted sum of `reward - scaling.reward_centre`."""
+        unit = 2 * (_flat(action) - _flat(self._low)) / _flat(self._high - self._low) - 1
+        steps: Any = self._inputs(_flat(observation))[None], unit[None]
+        return value(self._rule, self.networks.critics[0].weights, *steps).item() * self.scaling.reward_scale
+
+    def _new_networks(self) -> Networks:
+        def new(widths: tuple[int, ...]) -> Network:
+            return Network.of(initial_weights(widths, self._rng))
+
+        return Networks(
+            actor=new(self._rule.actor),
+            critics=tuple(new(self._rule.critic) for _ in range(2 if self.switches.twin else 1)),
+            adversary=new(self._rule.actor) if self.switches.adversary else None,
+        )
+
+    def _warming_up(self) -> bool:
+        return self._progress < self.settings.warmup
+
+    def _inputs(self, observations: Floats) -> Floats:
+        return standardised(observations, self.scaling.observation_mean, self.scaling.observation_scale)
+
+    def _explore(self, inputs: Floats) -> Floats:
+        settings, size = self.settings, self._low.size
+        if self._warming_up():
+            return self._rng.uniform(-settings.x_wide, settings.x_wide, size).clip(-1, 1)
+        noise = self._drift + self._rng.normal(0, settings.step_noise, size)
+        fade = 1 - (1 - settings.x_fade) * self._progress
+        action = forward(self._actor, inputs) + noise * fade
+        if self._rng.random() < settings.x_eps * fade:
+            action = self._rng.uniform(-settings.x_wide, settings.x_wide, size)
+        return np.minimum(np.maximum(action, -1), 1)
+
+    def _update(self) -> None:
+        self.scaling.refresh()
+        rates = np.float32([self.settings.actor_rate, self.settings.critic_rate]) * (1 - self._progress)
+        self.networks = burst(self._rule, self.networks, self._batch(), *rates)
+        self._fetch_players()
+
+    def _batch(self) -> Batch:
+        steps = self._replay.sample(ROUNDS * self._rule.delay * self.settings.batch_size, self._rng)
+        smoothing: Any = np.float32(0)
+        if self.switches.twin:
+            noise = _SMOOTHING * self._rng.standard_normal(steps.actions.shape, np.float32)
+            smoothing = noise.clip(-_SMOOTHING_LIMIT, _SMOOTHING_LIMIT)
+        return Batch(
+            self._inputs(steps.observations),
+            steps.actions,
+            (steps.returns - self.scaling.reward_centre * steps.weights) / self.scaling.reward_scale,
+            steps.bootstraps,
+            self._inputs(steps.later_observations),
+            smoothing,
+        )
+
+    def _fetch_players(self) -> None:
+        """Acting on NumPy copies costs microseconds, where a call into JAX costs tens of them."""
+        self._actor = self._layers(self.networks.actor)
+        if self.networks.adversary is not None:
+            self._adversary = self._layers(self.networks.adversary)
+
+    def _layers(self, player: Network) -> Layers:
+        weights = np.array(player.weights)
+        if not np.isfinite(weights).all():
+            raise DivergedError("the networks' weights are no longer finite")
+        return layers_of(weights, self._rule.actor)
+
+
+def _flat(values: Any) -> Floats:
+    return np.asarray(values, dtype=np.float32).ravel()

@@ -1,0 +1,51 @@
+"""Putting observations and rewards on the scale that the networks learn best at."""
+
+import numpy as np
+
+from rlassay.learners.moments import Moments
+from rlassay.rollout.policy import Floats
+
+_SMALLEST_SPREAD = 1e-8
+
+
+class Scaling:
+    """Running scales, which change only on `refresh`.
+
+    Rewards are centred only while episodes can't end early. Where they can, subtracting a constant from
+    every step would change what it pays to stay alive, and with it the best policy.
+    """
+
+    def __init__(self, observed: int) -> None:
+        self.observation_mean: Floats = np.zeros(observed, np.float32)
+        self.observation_spread: Floats = np.zeros(observed, np.float32)
+        self.observation_scale: Floats = np.ones(observed, np.float32)
+        self.reward_centre, self.reward_scale = 0.0, 1.0
+        self._observations, self._rewards = Moments(observed), Moments(1)
+        self._waiting: list[tuple[Floats, float]] = []
+        self._lengths: set[int] = set()
+        self._length = 0
+        self._ever_terminated = False
+
+    def add(self, observation: Floats, reward: float, terminated: bool, last: bool) -> None:
+        self._waiting.append((observation, reward))
+        self._length += 1
+        if last:
+            self._lengths.add(self._length)
+            self._length = 0
+            self._ever_terminated |= terminated
+
+    def refresh(self) -> None:
+        if not self._waiting:
+            return
+        observations, rewards = zip(*self._waiting, strict=True)
+        self._waiting.clear()
+        self._observations.add(np.array(observations))
+        self._rewards.add(np.array(rewards)[:, None])
+
+        self.observation_mean = self._observations.mean
+        self.observation_spread = self._observations.deviation
+        self.observation_scale = np.where(self.observation_spread > _SMALLEST_SPREAD, self.observation_spread, 1)
+        mean, spread = self._rewards.mean.item(), self._rewards.deviation.item()
+        self.reward_centre = 0.0 if self._ever_terminated and len(self._lengths) > 1 else mean
+        size = float(np.hypot(spread, mean - self.reward_centre))
+        self.reward_scale = size if size > _SMALLEST_SPREAD else 1.0

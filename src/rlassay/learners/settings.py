@@ -1,0 +1,48 @@
+"""The eight algorithms, and the settings that they all share."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from rlassay.inputs.yaml_file import Settings
+
+Width = Annotated[int, Field(ge=1, le=8192)]
+
+
+@dataclass(frozen=True)
+class Switches:
+    twin: bool = False
+    """TD3: two critics, a smoothed target action and an actor that is updated half as often."""
+    adversary: bool = False
+    """`NR_`: a tenth of the executed action is an adversary's."""
+    measurement_error: bool = False
+    """`BN_`: the learner sees its measurements with Gaussian error."""
+
+
+ALGORITHMS = {
+    f"{'NR_' * adversary}{'BN_' * error}{'TD3' if twin else 'DDPG'}": Switches(twin, adversary, error)
+    for twin in (False, True)
+    for error in (False, True)
+    for adversary in (False, True)
+}
+
+
+class LearnerSettings(Settings):
+    """Noise is in halves of the action range. Both learning rates fall to 0 over a run."""
+
+    hidden: tuple[Width, ...] = Field((32, 32), max_length=16)
+    batch_size: int = Field(64, ge=1, le=65_536)
+    updates_per_step: float = Field(1.0, gt=0, le=1000)
+    discount: float = Field(0.99, ge=0, le=1)
+    return_steps: int = Field(5, ge=1, le=10_000)
+    actor_rate: float = Field(1e-3, gt=0, allow_inf_nan=False)
+    critic_rate: float = Field(2e-3, gt=0, allow_inf_nan=False)
+    target_rate: float = Field(0.02, gt=0, le=1)
+    warmup: float = Field(0.05, ge=0, lt=1)
+    step_noise: float = Field(0.4, ge=0, le=10)
+    episode_noise: float = Field(0.0, ge=0, le=10)
+    replay_size: int = Field(1_000_000, ge=2, le=100_000_000)
+    x_wide: float = 1.0
+    x_fade: float = 1.0
+    x_eps: float = 0.0
