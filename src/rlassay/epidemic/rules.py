@@ -1,0 +1,80 @@
+"""The parameters as compiled code reads them: one NumPy record, with rates per tick and look-up tables."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rlassay.epidemic import flags
+from rlassay.epidemic.names import COMPARTMENTS
+from rlassay.epidemic.parameters import Lognormal, Parameters
+
+# The parts of a day. COMMUTE is the first tick of work, when the buses run.
+NIGHT, COMMUTE, WORK, EVENING = range(4)
+# Columns of the table of presence.
+AT_HOME, AWAY, ON_BUS = range(3)
+
+
+def log_mean_and_sd(days: Lognormal, scale: float = 1) -> tuple[float, float]:
+    """The normal distribution whose exponential is `days`, times `scale`."""
+    variance = math.log1p((days.sd / days.mean) ** 2)
+    return math.log(days.mean * scale) - variance / 2, math.sqrt(variance)
+
+
+def _presence(given: Parameters) -> NDArray[np.float32]:
+    """By part of the day, lockdown and plan: the share of a person's breath that each place gets.
+
+    A table, because a branch on somebody's random choice can't be predicted and so is slow.
+    """
+    plans = np.arange(256)
+    leak = np.array([1, 1 - given.plain_mask_efficacy, 1 - given.good_mask_efficacy, 1])[
+        plans & flags.ANY_MASK
+    ]
+    works, shops = (flags.WORKS, flags.WORKS_IN_LOCKDOWN), (flags.SHOPS, flags.SHOPS_IN_LOCKDOWN)
+    table = np.zeros((4, 2, len(plans), 4), np.float32)
+    for part, goes_out in {NIGHT: (0, 0), COMMUTE: works, WORK: works, EVENING: shops}.items():
+        away = (plans & np.array(goes_out)[:, None]) != 0
+        table[part, :, :, AT_HOME] = ~away
+        table[part, :, :, AWAY] = away * leak
+    table[COMMUTE, :, :, ON_BUS] = table[COMMUTE, :, :, AWAY] * ((plans & flags.TAKES_BUS) != 0)
+    return table
+
+
+def _stays(given: Parameters) -> NDArray[np.float64]:
+    table = np.zeros((len(COMPARTMENTS), 2))
+    for name, days in given.stays:
+        table[COMPARTMENTS.index(name)] = log_mean_and_sd(days, given.ticks_per_day)
+    return table
+
+
+def rules_from(given: Parameters) -> NDArray[Any]:
+    """An array of one record. Its type is the same for all parameters, so one compilation serves all."""
+    better_first = np.argsort(given.vaccine_efficacy, kind="stable")[::-1]
+    fields: dict[str, Any] = {
+        "ticks_per_day": given.ticks_per_day,
+        "work_starts": given.home_ticks,
+        "work_ends": given.home_ticks + given.work_ticks,
+        "days_per_step": given.days_per_step,
+        "beds": given.beds,
+        "stays": _stays(given),
+        "p_symptoms": given.p_symptoms,
+        "p_severe": given.p_severe,
+        "p_death": given.p_death,
+        "vaccine_efficacy": np.array(given.vaccine_efficacy, float)[better_first],
+        "doses_per_tick": np.array(given.daily_doses)[better_first]
+        * given.people
+        / 1000
+        / given.ticks_per_day,
+        "wage_per_tick": np.array([given.private_wage, given.bus_wage]) / given.work_ticks,
+        "daily_spending": float(given.daily_spending),
+        "poverty_line": float(given.poverty_line),
+        "reward_weights": np.array([given.mild_weight, given.beds_weight, given.poverty_weight], float),
+        "fear_scale": float(given.fear_scale),
+        "mask_efficacy": np.array([given.plain_mask_efficacy, given.good_mask_efficacy], np.float32),
+        "utilities": np.array([list(dict(utility).values()) for _, utility in given.choices], np.float32),
+        "presence": _presence(given),
+    }
+    values = {name: np.asarray(value) for name, value in fields.items()}
+    layout = np.dtype([(name, value.dtype, value.shape) for name, value in values.items()], align=True)
+    return np.array([tuple(values.values())], layout)
