@@ -7,11 +7,14 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that `--help` and a suite's workers import only what they need.
 _HOMES = {
+    "EpisodeStep": "records.episodes",
     "InputError": "inputs.errors",
+    "RLEpisode": "records.episodes",
     "Recorder": "rollout.recorder",
     "compare": "api.compare",
     "convert": "api.convert",
     "current_case": "suites.case",
+    "evaluate": "api.run",
     "evaluate_log": "api.offpolicy",
     "explain": "api.explain",
     "init": "api.init",
@@ -21,6 +24,7 @@ _HOMES = {
     "run_study": "api.study",
     "run_suite": "api.run",
     "simulate": "api.simulate",
+    "system": "suites.system",
 }
 __all__ = list(_HOMES)
 

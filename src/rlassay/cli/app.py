@@ -43,5 +43,6 @@ def main() -> None:
         tell(f"Error: {error}")
         sys.exit(BAD_INPUT)
     except OSError as error:
-        tell(f"Error: {error}. Check that the path is right, that you may use it and that the disk has room.")
+        remedy = ". Check that the path is right, that you may use it and that the disk has room."
+        tell(f"Error: {error}{remedy if error.errno else ''}")
         sys.exit(BAD_INPUT)

@@ -14,3 +14,7 @@ Seed = Annotated[int, Option(min=0, help="Seed of everything that is drawn at ra
 Jobs = Annotated[int | None, Option(min=1, help="Processes to use.", show_default="all cores")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler.")]
 Policy = Annotated[Path | None, Option("--policy", metavar="FILE", help="The release gates to apply.")]
+Domain = Annotated[
+    Path | None,
+    Option("--domain", metavar="FILE", help="The bins of states and actions, and the best states."),
+]

@@ -1,0 +1,28 @@
+from typing import Annotated
+
+from typer import Option
+
+from rlassay.cli.options import Domain, Export, Html, Json
+from rlassay.cli.output import show
+from rlassay.cli.reading import Columns, Paths, Pattern
+
+
+def explain(
+    paths: Paths,
+    domain: Domain = None,
+    algorithm: Annotated[str | None, Option(metavar="NAME", help="Only this algorithm's runs.")] = None,
+    task: Annotated[str | None, Option(metavar="NAME", help="Only the runs on this task.")] = None,
+    run: Annotated[str | None, Option(metavar="NAME", help="Only the runs of this name.")] = None,
+    pattern: Pattern = None,
+    columns: Columns = None,
+    as_json: Json = False,
+    html: Html = None,
+    export: Export = None,
+) -> None:
+    """Tell what each run did, in its domain's words."""
+    from rlassay.api import explain as api
+
+    result = api.explain(
+        paths, domain, algorithm=algorithm, task=task, run=run, pattern=pattern, columns=columns
+    )
+    show(result, as_json, html, export)

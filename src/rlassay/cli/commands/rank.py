@@ -1,0 +1,83 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from rlassay.cli.options import Domain, Export, Html, Json, Seed
+from rlassay.cli.output import show
+from rlassay.cli.reading import Columns, DryRun, Paths, Pattern, Tags, TestTags
+from rlassay.inputs.errors import InputError
+
+
+def rank(
+    paths: Paths,
+    domain: Domain = None,
+    ranking: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The verdict's ranking: domain, reliability, combined or reward.",
+            show_default="domain with a domain file, else reward",
+        ),
+    ] = None,
+    weight: Annotated[
+        list[str] | None,
+        Option(
+            metavar="METRIC=W", help="A metric's weight, which also brings it into the verdict's ranking."
+        ),
+    ] = None,
+    budget: Annotated[
+        float | None,
+        Option(metavar="N", help="Compare runs at this step.", show_default="the shortest run's last"),
+    ] = None,
+    lower_is_better: Annotated[bool, Option("--lower-is-better", help="The values are costs.")] = False,
+    pattern: Pattern = None,
+    columns: Columns = None,
+    tag: Tags = None,
+    test_tag: TestTags = None,
+    reference_scores: Annotated[
+        Path | None, Option(metavar="FILE", help="Each task's low and high score, to normalise by.")
+    ] = None,
+    interval: Annotated[
+        str, Option(metavar="KIND", help="The bootstrap's intervals: corrected for few runs, or percentile.")
+    ] = "corrected",
+    resamples: Annotated[int, Option(metavar="N", help="The bootstrap's resamples.")] = 2000,
+    seed: Seed = 0,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    html: Html = None,
+    export: Export = None,
+) -> None:
+    """Rank algorithms from logs, tables or a study's folder."""
+    if dry_run:
+        from rlassay.api.convert import preview
+
+        show(preview(paths, pattern=pattern, columns=columns, tag=tag, test_tag=test_tag), as_json)
+        return
+    from rlassay.api import rank as api
+
+    result = api.rank(
+        paths,
+        domain,
+        ranking=ranking,
+        weights=dict(map(_weight, weight or [])),
+        budget=budget,
+        lower_is_better=lower_is_better,
+        pattern=pattern,
+        columns=columns,
+        tag=tag,
+        test_tag=test_tag,
+        reference_scores=reference_scores,
+        interval=interval,
+        resamples=resamples,
+        seed=seed,
+    )
+    show(result, as_json, html, export)
+
+
+def _weight(given: str) -> tuple[str, float]:
+    metric, _, weight = given.partition("=")
+    try:
+        return metric.strip(), float(weight)
+    except ValueError:
+        raise InputError(f"--weight {given} gives no number", remedy="Write it like final_reward=2") from None

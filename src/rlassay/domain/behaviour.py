@@ -1,0 +1,64 @@
+"""What each algorithm did, over all of its runs, and where algorithms differ."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from rlassay.domain.explain import explain_runs
+from rlassay.domain.explanation import Difference, Explanation
+from rlassay.domain.file import Domain, words_for
+from rlassay.records.runs import Evidence, Run
+
+
+@dataclass(frozen=True, eq=False)
+class Behaviour:
+    """Worked out on first use, since a ranking alone does not need it."""
+
+    domain: Domain
+    runs: list[Run]
+
+    @cached_property
+    def by_algorithm(self) -> list[Explanation]:
+        """One explanation for each algorithm on each task, with its runs pooled."""
+        groups = defaultdict[tuple[str, str], list[Run]](list)
+        for run in self.runs:
+            groups[run.task, run.algorithm].append(run)
+        return [explain_runs(runs, self.domain) for runs in groups.values()]
+
+    def differences(self, task: str, first: str, second: str) -> list[Difference]:
+        """Where two algorithms' usual actions differ, the first one's most visited states first."""
+        found = {each.algorithm: each for each in self.by_algorithm if each.task == task}
+        if first not in found or second not in found:
+            return []
+        return list(self._differences(found[first], found[second]))
+
+    def _differences(self, first: Explanation, second: Explanation) -> Iterator[Difference]:
+        theirs = {summary.state.index: summary for summary in second.states}
+        for ours in first.states:
+            other = theirs.get(ours.state.index)
+            if not (other and ours.usual_action and other.usual_action):
+                continue
+            mine, yours = ours.usual_action.bins, other.usual_action.bins
+            # Only a bin that is taken most of the time is a habit.
+            differing = [
+                mine[at] != yours[at] and min(ours.usual_shares[at], other.usual_shares[at]) > 0.5
+                for at in range(len(mine))
+            ]
+            if (
+                any(differing)
+                and min(ours.policy_steps, other.policy_steps) >= self.domain.thresholds.least_visits
+            ):
+                words = (
+                    words_for(self.domain.action, mine, differing),
+                    words_for(self.domain.action, yours, differing),
+                )
+                yield Difference(first.task, ours.state, (first.algorithm, second.algorithm), words)
+
+
+@dataclass(frozen=True)
+class ExplainResult:
+    behaviour: Behaviour
+    # One for each run.
+    explanations: list[Explanation]
+    evidence: Evidence

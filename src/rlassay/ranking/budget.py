@@ -1,0 +1,144 @@
+"""Putting the runs of a task on an equal footing: one kind of return, and one budget."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from statistics import median
+
+import numpy as np
+import polars as pl
+
+from rlassay.inputs.errors import InputError, listed
+from rlassay.records.runs import DEFAULT_TASK, Curve, Run
+
+# Logs end on an episode's end, so a run that gets this near a budget that the user set has reached it.
+_NEAR_ENOUGH = 0.9
+
+
+@dataclass
+class Task:
+    name: str
+    # Every run that was read, cut to the budget. The mappings below are by position in this list.
+    runs: list[Run]
+    phase: str | None = None
+    budget: float | None = None
+    lengths: dict[int, float] = field(default_factory=dict)
+    stopped: dict[int, str] = field(default_factory=dict)
+    left_out: dict[int, str] = field(default_factory=dict)
+    # Algorithms of which the budget, which the user did not set, shows less than half.
+    cut_short: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def counted(self) -> list[int]:
+        """The runs that are measured."""
+        return [at for at in range(len(self.runs)) if at not in self.stopped and at not in self.left_out]
+
+    def curve(self, at: int) -> Curve | None:
+        return self.runs[at].train if self.phase == "train" else self.runs[at].test
+
+    def note(self, words: str) -> None:
+        self.notes.append(words if self.name == DEFAULT_TASK else f"{self.name}: {words}")
+
+
+def level(name: str, runs: Sequence[Run], budget: float | None) -> Task:
+    task = Task(name, list(runs))
+    task.stopped = {at: f"it failed ({run.failure})" for at, run in enumerate(runs) if run.failure}
+    _refuse_incomparable(task)
+    if any(run.train or run.test for run in runs if not run.failure):
+        _choose_phase(task)
+        _set_budget(task, budget)
+        _cut(task)
+    else:
+        task.left_out = {at: "it has no returns" for at in task.counted if runs[at].score is None}
+    for fate, reasons in (("ranks last on every metric", task.stopped), ("is left out", task.left_out)):
+        for at, reason in sorted(reasons.items()):
+            task.note(f"{runs[at].algorithm} run {runs[at].name} {fate}: {reason}.")
+    return task
+
+
+def _refuse_incomparable(task: Task) -> None:
+    examples = {}
+    for run in task.runs:
+        if not run.failure and (run.train or run.test or run.score is not None):
+            examples[f"a curve by {run.clock}" if run.train or run.test else "only a score"] = run
+    if len(examples) > 1:
+        kinds = " but ".join(f"{run} ({listed(run.sources, 1)}) has {kind}" for kind, run in examples.items())
+        raise InputError(
+            f"These runs can't be compared: {kinds}", remedy="Rank only logs of one kind together"
+        )
+
+
+def _choose_phase(task: Task) -> None:
+    """Training returns, unless more algorithms, or else more runs, have test returns."""
+
+    def reach(phase: str) -> tuple[int, int]:
+        having = [task.runs[at].algorithm for at in task.counted if getattr(task.runs[at], phase)]
+        return len(set(having)), len(having)
+
+    task.phase = max(("train", "test"), key=reach)
+    if task.phase == "test" and reach("train")[1]:
+        task.note("Some runs have no training returns, so all are compared on their test returns.")
+    for at in task.counted:
+        if curve := task.curve(at):
+            task.lengths[at] = float(curve.step[-1])
+        else:
+            task.left_out[at] = f"it has no {task.phase} returns, and training and test returns never mix"
+
+
+def _set_budget(task: Task, asked: float | None) -> None:
+    by_algorithm = defaultdict[str, list[float]](list)
+    for at, length in task.lengths.items():
+        by_algorithm[task.runs[at].algorithm].append(length)
+    usual = {algorithm: median(lengths) for algorithm, lengths in by_algorithm.items()}
+    longest = max(task.lengths.values())
+    wanted = None if asked is None else min(asked, longest)
+    for at, length in task.lengths.items():
+        typical, clock = usual[task.runs[at].algorithm], task.runs[at].clock
+        if wanted is None and 0 <= length < typical / 2:
+            task.stopped[at] = (
+                f"it stopped at {_count(length)} {clock}, under half of the usual {_count(typical)}"
+            )
+        elif wanted is not None and length < _NEAR_ENOUGH * wanted:
+            task.stopped[at] = f"it stopped at {_count(length)} {clock}, short of the budget"
+    shortest = min(task.counted, key=task.lengths.__getitem__)
+    task.budget = task.lengths[shortest] if wanted is None else wanted
+    if wanted is None:
+        task.cut_short = [algorithm for algorithm, typical in usual.items() if task.budget < typical / 2]
+    where = (
+        f"step {_count(task.budget)}"
+        if (clock := task.runs[shortest].clock) == "steps"
+        else f"{_count(task.budget)} {clock}"
+    )
+    if asked is not None and asked > longest:
+        task.note(f"No run reaches the budget of {_count(asked)}, so runs are compared at {where}.")
+    elif task.budget < longest:
+        why = "the shortest run's last" if asked is None else "the budget"
+        task.note(f"Runs are compared at {where}, {why}; the longest goes on to {_count(longest)}.")
+
+
+def _cut(task: Task) -> None:
+    assert task.budget is not None
+    for at in task.counted:
+        # A run that is not cut keeps its final tests, which may come after its last training episode.
+        if task.lengths[at] > task.budget:
+            task.runs[at] = _until(task.runs[at], task.budget)
+        if not task.curve(at):
+            task.left_out[at] = "it has nothing within the budget"
+
+
+def _until(run: Run, budget: float) -> Run:
+    steps = run.steps
+    if steps:
+        rows = np.diff(steps.episodes.first_row, append=steps.frame.height)
+        kept = np.repeat(steps.episodes.clock <= budget, rows)
+        count = int(kept.sum())
+        # A slice shares its memory with the whole run.
+        frame = steps.frame.head(count) if kept[:count].all() else steps.frame.filter(pl.Series(kept))
+        steps = replace(steps, frame=frame) if count else None
+    train, test = (curve.until(budget) if curve else None for curve in (run.train, run.test))
+    return replace(run, train=train, test=test, steps=steps)
+
+
+def _count(value: float) -> str:
+    return f"{value:,.10g}"

@@ -1,0 +1,49 @@
+"""What a reader must know about how a task was ranked."""
+
+from collections.abc import Collection
+
+from rlassay.inputs.errors import listed
+from rlassay.ranking.metrics import METRICS
+from rlassay.ranking.options import RankOptions
+from rlassay.ranking.scoring import Scored
+
+_FEW_WINDOWS = 10
+
+
+def note_task(scored: Scored, algorithms: Collection[str], options: RankOptions) -> None:
+    task = scored.task
+    if absent := sorted(set(algorithms) - set(scored.field.algorithms)):
+        task.note(f"Left out of the overall ranking, since there is nothing to compare for {listed(absent)}.")
+    elif not scored.views:
+        task.note("Left out of the overall ranking, since every run failed.")
+    ranked = {name: None for ranking in options.rankings for name in options.weights_of(ranking)}
+    for name in ranked:
+        if name in scored.measured and (lacking := scored.lacking(name)):
+            task.note(f"{name} is left out for all, since runs of {listed(lacking)} lack it.")
+    if scored.grid is None:
+        return
+    if unmeasured := [
+        name for name in options.weights_of(options.chosen) if name not in (*scored.measured, "score")
+    ]:
+        task.note(f"No run has what {listed(unmeasured)} needs, so the ranking goes without.")
+    if len(scored.grid) < _FEW_WINDOWS:
+        task.note(
+            f"The sparsest run fills only {len(scored.grid)} of the grid's windows, so the curves are coarse."
+        )
+    smoothed = {view.run.algorithm for view in scored.views.values() if task.phase in view.run.smoothed}
+    if smoothed and any(task.phase not in view.run.smoothed for view in scored.views.values()):
+        task.note(
+            f"Logs of {listed(sorted(smoothed))} hold rolling means and others raw returns. "
+            "A smoothed curve looks more reliable than it is, so don't trust the reliability metrics here."
+        )
+
+
+def notes_on_options(options: RankOptions) -> list[str]:
+    notes = []
+    if options.lower_is_better:
+        notes.append("Lower is better, so every return and score is shown negated.")
+    if untested := [name for name, weight in options.weights.items() if weight and METRICS[name].of_runs]:
+        notes.append(
+            f"{listed(untested)}: one value for all of an algorithm's runs is ranked, but can't be tested."
+        )
+    return notes

@@ -1,0 +1,57 @@
+"""Ranks of groups by the chance that a member of one beats a member of another."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Groups = NDArray[np.int64]
+
+TIE = 1e-9
+
+
+def weight_above(values: Floats, weights: Floats | None = None) -> Floats:
+    """For each value, the weight of those above it plus half of those tied with it, itself included.
+
+    `weights` may have leading axes. Values within 1e-9 tie, or within that share of the largest if it is
+    below 1, so that a quantity on a tiny scale is still ranked.
+    """
+    weights = np.ones(len(values)) if weights is None else weights
+    ordinary = np.abs(values[np.abs(values) < np.finfo(float).max])
+    tolerance = TIE * min(1.0, ordinary.max(initial=0.0))
+    order = np.argsort(values)
+    below = np.cumulative_sum(weights[..., order], axis=-1, include_initial=True)
+    first_tied = np.searchsorted(values[order], values - tolerance, side="left")
+    last_tied = np.searchsorted(values[order], values + tolerance, side="right")
+    return np.asarray(below[..., -1:] - (below[..., first_tied] + below[..., last_tied]) / 2)
+
+
+def expected_ranks(values: Floats, groups: Groups, chosen: NDArray[np.bool_] | None = None) -> Floats:
+    """Each group's rank, highest value first, averaged over every way of picking one member a group.
+
+    That is 1 + the sum over the other groups of the chance that their member beats its own. Groups are
+    numbered from 0. Each row of `chosen` ranks a subset of the members, with at least one in every group.
+    """
+    members = np.eye(groups.max() + 1)[groups]
+    counted = np.ones(len(values)) if chosen is None else chosen.astype(float)
+    weights = counted / (counted @ members)[..., groups]
+    # A group's own members add exactly one half.
+    return np.asarray(0.5 + (weights * weight_above(values, weights)) @ members)
+
+
+def dense_ranks(values: Floats) -> NDArray[np.int64]:
+    """1 for the lowest, with no gap after a tie."""
+    order = np.argsort(values)
+    ranks = np.empty(len(values), np.int64)
+    ranks[order] = np.cumsum(np.diff(values[order], prepend=-np.inf) > TIE)
+    return ranks
+
+
+def correlation(first: Floats, second: Floats) -> float:
+    """Pearson's correlation, which on ranks is Spearman's; NaN if either is constant."""
+    first, second = first - first.mean(), second - second.mean()
+    scale = np.linalg.norm(first) * np.linalg.norm(second)
+    return float(first @ second / scale) if scale > TIE else float("nan")
+
+
+def rank_correlation(first: Floats, second: Floats) -> float:
+    return correlation(weight_above(first), weight_above(second))
