@@ -97,11 +97,8 @@ def test_a_job_whose_process_or_worker_is_killed_is_run_again(address, tmp_path,
 def test_a_lost_scheduler_is_an_error_and_no_failure_of_a_job(tmp_path, monkeypatch):
     monkeypatch.setattr("rlassay.workers.cluster.CONNECT_S", 2)
     with Cluster(tmp_path, workers=1) as own, pytest.raises(WorkerError, match="run the same command again"):
-        for outcome in run_jobs(
-            lambda line: eval(line), ["1", HANG_IN_C], scheduler=own.address, timeout_s=20
-        ):
-            own.scheduler.kill()
-            assert outcome.value == 1
+        line = f"__import__('os').kill({own.scheduler.pid}, 9) or {HANG_IN_C}"
+        next(run_jobs(lambda line: eval(line), [line], scheduler=own.address))
 
 
 @pytest.mark.parametrize("form", ["tcp://127.0.0.1:{}", "smoke://127.0.0.1:{}", "127.0.0.1:{}x", " "])

@@ -9,7 +9,7 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class Failure:
-    """Why a job gave no value. A job that "died" ended its own process; one "killed" was ended from outside."""
+    """Why a job gave no value. One that "died" ended its own process; "killed" is from outside."""
 
     kind: Literal["raised", "timed out", "died", "killed"]
     reason: str
