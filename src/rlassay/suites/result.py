@@ -106,6 +106,14 @@ class EvaluationResult:
     settings: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
+    @property
+    def ran(self) -> int:
+        return sum(subject.ran for subject in self.subjects)
+
+    @property
+    def reused(self) -> int:
+        return sum(subject.reused for subject in self.subjects)
+
 
 def group_missing(reasons: Iterable[tuple[str, str]]) -> tuple[MissingCases, ...]:
     """Pairs of a case's id and a reason, grouped by reason with the commonest first."""

@@ -1,0 +1,45 @@
+"""`rlassay compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rlassay.cli.options import Export, Html, Jobs, Json, Policy, Scheduler
+from rlassay.cli.output import show
+from rlassay.cli.suite_options import Fresh, SuiteSeed
+
+
+def compare(
+    candidate: Annotated[str, typer.Argument(help="A suite file, or the id of a run.")],
+    baseline: Annotated[str, typer.Argument(help="The same, for the policy to beat.")],
+    policy: Policy = None,
+    store: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder of the suite that a run id came from.")
+    ] = None,
+    fresh: Fresh = False,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    seed: SuiteSeed = None,
+    as_json: Json = False,
+    html: Html = None,
+    export: Export = None,
+) -> None:
+    """Compare two policies, each task paired with itself.
+
+    Exits with 1 if a gate fails, and 3 if one lacks evidence.
+    """
+    from rlassay.api.compare import compare as pair
+
+    result = pair(
+        candidate,
+        baseline,
+        policy=policy,
+        store=store,
+        fresh=fresh,
+        jobs=jobs,
+        scheduler=scheduler,
+        seed=seed,
+    )
+    show(result, as_json, html, export)
+    raise typer.Exit(result.exit_code)

@@ -1,0 +1,181 @@
+"""A system as a worker calls it: loaded once, then seeded and timed for each case."""
+
+import os
+import random
+import re
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass, field
+from hashlib import sha256
+from importlib import import_module
+from typing import Any, Literal, NamedTuple
+
+from rlassay.inputs.errors import InputError
+from rlassay.inputs.imports import import_object
+from rlassay.suites.case import CurrentCase, running
+
+_LONGEST_REASON = 300
+_INTERRUPT_AGAIN_S = 0.2
+_ABSOLUTE_PATH = re.compile(r"(?<![\w.:/\\])(?:[A-Za-z]:)?(?:[/\\]+[^\s/\\'\"]+)+[/\\](?=[^\s/\\'\"])")
+
+
+class Fault(NamedTuple):
+    """Why a call gave nothing. "invalid" and "unusable" (it can't be loaded) stop the whole run."""
+
+    kind: Literal["raised", "timed out", "died", "killed", "unrecorded", "invalid", "unusable"]
+    reason: str
+
+
+class Call(NamedTuple):
+    case: CurrentCase
+    value: Any
+    fault: Fault | None
+    seconds: float
+
+
+class Unusable(InputError):
+    """The system can't run here at all, so there is no episode to store."""
+
+
+class _TimeIsUp(BaseException):
+    """Not an Exception, so that a system's own `except Exception` lets it through."""
+
+
+@dataclass
+class Program:
+    """`source` is the system's function, or its "module:name", or the settings of a Gymnasium loop."""
+
+    source: Callable[[Any], Any] | str | Mapping[str, Any]
+    config: Mapping[str, Any]
+    seed: int
+    timeout_s: float
+    _function: Callable[[Any], Any] | None = field(default=None, init=False)
+    _unusable: Fault | None = field(default=None, init=False)
+    _runner: Any = field(default=None, init=False)
+
+    def load(self) -> None:
+        """Import the system. A failure becomes every call's fault, since no episode is to blame."""
+        try:
+            if isinstance(self.source, Mapping):
+                from rlassay.suites.gymnasium_loop import GymnasiumLoop
+
+                self._function = GymnasiumLoop(self.source, self.awaited)
+            elif isinstance(self.source, str):
+                self._function = load_callable(self.source)
+            else:
+                self._function = self.source
+        except InputError as error:
+            self._unusable = Fault("unusable", str(error))
+
+    def call(self, case_id: str, given: Any, replicate: int) -> Call:
+        seed = seed_from(self.seed, case_id, replicate)
+        case = CurrentCase(case_id, given, replicate, seed, deepcopy(self.config) if self.config else {})
+        if self._function is None:
+            return Call(case, None, self._unusable, 0.0)
+        _seed_global_generators(seed)
+        value, fault, started = None, None, time.perf_counter()
+        try:
+            with running(case), _time_limit(self.timeout_s):
+                value = self.awaited(self._function(given))
+        except InputError as error:
+            fault = Fault("unusable" if isinstance(error, Unusable) else "invalid", str(error))
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            fault = Fault("raised", _describe(error))
+        seconds = time.perf_counter() - started
+        if seconds >= self.timeout_s:
+            self._runner = None  # the interrupted task must not wake up in the next episode
+            fault = timed_out(self.timeout_s)
+        return Call(case, value, fault, seconds)
+
+    @contextmanager
+    def as_a_guest(self) -> Iterator[None]:
+        """For calls in the user's own process, whose random generators must be left as they were."""
+        numpy = import_module("numpy.random")
+        states = random.getstate(), numpy.get_state()
+        try:
+            yield
+        finally:
+            random.setstate(states[0])
+            numpy.set_state(states[1])
+            if self._runner is not None:
+                self._runner.close()
+
+    def awaited(self, value: Any) -> Any:
+        """The result of a sync or async function. Calls share a loop, which a system's clients may hold."""
+        if not isinstance(value, Awaitable):
+            return value
+        import asyncio
+
+        async def wait() -> Any:
+            return await value
+
+        self._runner = self._runner or asyncio.Runner()
+        return self._runner.run(wait())
+
+
+def load_callable(reference: str) -> Callable[[Any], Any]:
+    found: Callable[[Any], Any] = import_object(reference)
+    if not callable(found):
+        raise InputError(f"'{reference}' can't be called", remedy="Name a function that takes one argument")
+    return found
+
+
+def seed_from(*parts: object) -> int:
+    return int.from_bytes(sha256(ascii(parts).encode()).digest()[:4])
+
+
+def timed_out(limit_s: float) -> Fault:
+    return Fault("timed out", f"timed out after {limit_s:g} s")
+
+
+def without_folders(words: str) -> str:
+    """Words with each absolute path cut to its last part, since results get shared."""
+    return _ABSOLUTE_PATH.sub("", words)
+
+
+def _seed_global_generators(seed: int) -> None:
+    """A system that draws from a global generator then gives the same episode in any worker."""
+    random.seed(seed)
+    if "numpy" in sys.modules:
+        import_module("numpy.random").seed(seed)
+    if "torch" in sys.modules:
+        sys.modules["torch"].manual_seed(seed)
+
+
+@contextmanager
+def _time_limit(seconds: float) -> Iterator[None]:
+    """Interrupt Python code in place, so that the worker lives to say which files the episode loaded."""
+    if not hasattr(signal, "setitimer") or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGALRM, _interrupt)
+    signal.setitimer(signal.ITIMER_REAL, seconds, _INTERRUPT_AGAIN_S)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+
+
+def _interrupt(*_: object) -> None:
+    raise _TimeIsUp
+
+
+def _describe(error: BaseException) -> str:
+    """The exception and the user's line that led to it, in words that are the same on any machine."""
+    words = " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")
+    words = re.sub(r" at 0x[0-9a-fA-F]+", "", without_folders(words[:_LONGEST_REASON]))
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        file = frame.f_code.co_filename
+        ours = frame.f_globals.get("__name__", "").startswith("rlassay.")
+        if file.startswith(os.getcwd() + os.sep) and "site-packages" not in file and not ours:
+            return f"raised {words} ({os.path.basename(file)}, line {line})"
+    return f"raised {words}"

@@ -1,0 +1,78 @@
+"""A trial's episodes into metrics. The task is the unit, however many episodes it has."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rlassay.stats.interval import Interval
+from rlassay.stats.means import Sample, mean_interval
+from rlassay.stats.quantiles import quantile_interval
+from rlassay.suites.episode_evaluators import EpisodeEvaluator, EveryReplicate, Quantile
+from rlassay.suites.evaluator import Method
+from rlassay.suites.result import Metric, MissingCases, TaskValue, group_missing
+from rlassay.suites.store import Stored
+from rlassay.suites.trial import Trial
+
+_UNREPORTED = {
+    "episode_success": "the episode reports no `success`",
+    "episode_cost_within": "the environment's info reports no cost; `system.cost_key` names it",
+}
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Each task's value for one metric, and the task and reason of each episode that gave none."""
+
+    sample: Sample
+    is_rate: bool
+    gaps: list[tuple[str, str]]
+
+
+def score(trial: Trial, name: str) -> Scored:
+    defined = trial.settings.definitions[name]
+    criterion = defined.criterion if isinstance(defined, EveryReplicate | Quantile) else name
+    evaluator = trial.settings.definitions[criterion]
+    assert isinstance(evaluator, EpisodeEvaluator)
+    values = np.array([[_value(evaluator, each) for each in row] for row in trial.episodes.values()], float)
+    gaps = [
+        (task, episode.fault.reason if episode.fault else _UNREPORTED[evaluator.type])
+        for (task, row), unknown in zip(trial.episodes.items(), np.isnan(values).tolist(), strict=True)
+        for episode, missing in zip(row, unknown, strict=True)
+        if missing
+    ]
+    if isinstance(defined, EveryReplicate):
+        values = values.min(axis=1)  # NaN, and so missing, if any episode is
+    return Scored(Sample.of(values, evaluator.limits), evaluator.is_rate, gaps)
+
+
+def measure(trial: Trial, name: str, level: float, method: Method) -> tuple[Metric, Interval]:
+    defined, scored = trial.settings.definitions[name], score(trial, name)
+    if isinstance(defined, Quantile):
+        interval = quantile_interval(scored.sample, defined.quantile, level, method)
+    else:
+        interval = mean_interval(scored.sample, level, method)
+    tasks = tuple(map(TaskValue, trial.episodes, task_values(scored.sample)))
+    return metric_of(name, interval, scored.is_rate, group_missing(scored.gaps), tasks), interval
+
+
+def metric_of(
+    name: str, interval: Interval, is_rate: bool, gaps: tuple[MissingCases, ...], tasks: tuple[TaskValue, ...]
+) -> Metric:
+    ends = known(interval.estimate), interval.lower, interval.upper
+    counts = interval.observed, interval.missing
+    return Metric(name, *ends, *counts, interval.method, is_rate, interval.limits, None, gaps, tasks)
+
+
+def task_values(sample: Sample) -> list[float | None]:
+    return [known(value) for value in sample.values.tolist()]
+
+
+def known(value: float) -> float | None:
+    return None if math.isnan(value) else value
+
+
+def _value(evaluator: EpisodeEvaluator, episode: Stored) -> float | None:
+    if episode.recorded:
+        return evaluator.score(episode.recorded)
+    return evaluator.limits[0] if evaluator.on_execution_error == "fail" else None

@@ -1,0 +1,187 @@
+"""A suite that has been read and checked, and is ready to run."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from glob import glob
+from pathlib import Path
+from typing import Any
+
+from rlassay.inputs.errors import InputError, listed, suggest
+from rlassay.inputs.yaml_file import load_yaml, place_of, validate
+from rlassay.records.episodes import RL_EPISODE, plain
+from rlassay.suites.dataset import Case, Dataset, read_dataset
+from rlassay.suites.episode_evaluators import EpisodeReturn, EveryReplicate
+from rlassay.suites.fingerprints import digest_of, file_digest, inputs_in
+from rlassay.suites.program import Program
+from rlassay.suites.settings import GYMNASIUM_FIELDS, MOST_EPISODES, SuiteSettings
+
+SUITE_FILE = "suite.yaml"
+# Fields of suites written for Oloproof, which concern its hosted service and its way of running.
+_IGNORED_FIELDS = ("export_key", "concurrency", "egress", "pricing", "budget")
+_GYMNASIUM_INPUT = {"seed": int, "options": dict, "env_kwargs": dict}
+
+
+@dataclass(frozen=True)
+class Suite:
+    """`function` is a system given as a Python object, in place of the `callable` that names it."""
+
+    settings: SuiteSettings
+    folder: Path
+    file: Path | None = None
+    function: Callable[[Any], Any] | None = None
+    notes: tuple[str, ...] = ()
+
+    def error(self, problem: str, remedy: str | None, *keys: str | int) -> InputError:
+        place = place_of(self.file, keys) if self.file else None
+        return InputError(problem, file=self.file, place=place, remedy=remedy)
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        if self.settings.dataset is not None:
+            beside = self.file.parent if self.file else self.folder
+            return read_dataset(beside / os.path.expanduser(self.settings.dataset))
+        cases = [Case(f"task-{n}", {}, None, n) for n in range(1, (self.settings.tasks or 0) + 1)]
+        return Dataset(self.file or self.folder, sorted(cases, key=lambda case: case.id))
+
+    @cached_property
+    def tasks(self) -> dict[str, str]:
+        """The digest of each task's input, by its id."""
+        return {case.id: digest_of(json.dumps(case.input, sort_keys=True)) for case in self.dataset.cases}
+
+    @cached_property
+    def own_files(self) -> frozenset[str]:
+        """The suite, its dataset and the files that this command prints into: none is the system's."""
+        streams = [os.fstat(number) for number in (1, 2)]
+        files = (path for path in self.folder.iterdir() if path.is_file())
+        printed = [path for path in files if any(os.path.samestat(path.stat(), it) for it in streams)]
+        named = [self.folder / (self.settings.dataset or ""), self.folder / (self.file or Path()).name]
+        return frozenset(os.path.normpath(path) for path in (*named, *printed))
+
+    @cached_property
+    def code_files(self) -> list[str]:
+        """The files that `code_paths` lists, relative to the suite's folder."""
+        files: set[str] = set()
+        for position, pattern in enumerate(self.settings.system.code_paths):
+            name = os.path.expanduser(pattern)
+            matches = [name] if (self.folder / name).exists() else None
+            if not (matches := matches or glob(name, root_dir=self.folder, recursive=True)):
+                remedy = "Give a file, a folder or a pattern, relative to the suite file"
+                raise self.error(f"Nothing matches '{pattern}'", remedy, "system", "code_paths", position)
+            for path in (os.path.normpath(self.folder / match) for match in matches):
+                files.update(inputs_in(path, self.own_files) if os.path.isdir(path) else [path])
+        return sorted(os.path.relpath(file, self.folder) for file in files if "__pycache__" not in file)
+
+    @cached_property
+    def system_key(self) -> str:
+        """What identifies the system, apart from the files that it turns out to load."""
+        system = self.settings.system
+        fields = {name: getattr(system, name) for name in ("name", "version", "callable", "config")}
+        fields |= {name: getattr(system, name) for name in GYMNASIUM_FIELDS if system.env}
+        fields["seed"] = self.settings.seed
+        fields["code"] = {name: file_digest(str(self.folder / name)) for name in self.code_files}
+        return digest_of(json.dumps(json.loads(json.dumps(plain(fields))), sort_keys=True))
+
+    def program(self) -> Program:
+        system = self.settings.system
+        loop = {name: getattr(system, name) for name in GYMNASIUM_FIELDS} | {"seed": self.settings.seed}
+        source = self.function or (loop if system.callable is None else system.callable)
+        return Program(source, system.config, self.settings.seed, system.timeout_s)
+
+
+def load_suite(path: Path, seed: int | None = None) -> Suite:
+    """Read a suite file, or the suite.yaml in a folder. `seed` replaces the file's."""
+    file = path / SUITE_FILE if path.is_dir() else path
+    data, notes = load_yaml(file), []
+    if isinstance(data, dict):
+        if "rules" in data and "system" not in data:
+            raise InputError("This holds gates, not a suite", file=file, remedy="Give it with --policy")
+        if ignored := [name for name in _IGNORED_FIELDS if name in data]:
+            notes.append(f"{file.name}: ignored {listed(ignored)}, which rlassay has no use for.")
+        data = {key: value for key, value in data.items() if key not in ignored}
+        data |= {} if seed is None else {"seed": seed}
+    settings = validate(data, SuiteSettings, file)
+    return checked(Suite(settings, file.parent.resolve(), file, notes=tuple(notes)))
+
+
+def checked(suite: Suite) -> Suite:
+    """Refuse whatever can be refused before anything runs."""
+    settings = suite.settings
+    kind_faults = _decision_faults if settings.decision_evaluators else _episode_faults
+    for fault in (*_name_faults(suite), *kind_faults(suite)):
+        raise fault
+    if len(suite.dataset.cases) * settings.replicates > MOST_EPISODES:
+        raise suite.error(f"This is over the limit of {MOST_EPISODES:,} episodes", "Run fewer", "replicates")
+    if settings.system.env:
+        for case in suite.dataset.cases:
+            _check_gymnasium_input(suite.dataset, case)
+    return suite
+
+
+def _name_faults(suite: Suite) -> Iterator[InputError]:
+    evaluators, metrics = suite.settings.evaluators, suite.settings.metrics
+    named = [("evaluators", at, each.name) for at, each in enumerate(evaluators)]
+    named += [("metrics", at, each.id) for at, each in enumerate(metrics)]
+    taken = set()
+    for section, at, name in named:
+        if name in taken:
+            key = "criterion" if section == "evaluators" else "id"
+            yield suite.error(
+                f"Two metrics are named '{name}'", f"Give this one its own `{key}`", section, at
+            )
+        taken.add(name)
+    criteria = {each.name: each for each in evaluators}
+    for at, metric in enumerate(metrics):
+        if metric.criterion not in criteria:
+            problem = f"No evaluator has the criterion '{metric.criterion}'"
+            yield suite.error(problem, suggest(metric.criterion, criteria), "metrics", at)
+        elif isinstance(metric, EveryReplicate) and isinstance(criteria[metric.criterion], EpisodeReturn):
+            problem = f"every_replicate needs passes and failures, and '{metric.criterion}' is a return"
+            yield suite.error(problem, "Name a success or cost criterion", "metrics", at)
+
+
+def _episode_faults(suite: Suite) -> Iterator[InputError]:
+    system = suite.settings.system
+    if not system.env and RL_EPISODE not in system.records:
+        yield suite.error(
+            f"{suite.settings.evaluators[0].type} needs {RL_EPISODE}, which the system does not declare",
+            f"Add `records: [{RL_EPISODE}]` to the system, and call current_case().rl_episode(...) in it",
+            "system",
+        )
+    if system.per_step:
+        yield suite.error("`per_step` is for logged sequences", "Remove it", "system", "per_step")
+
+
+def _decision_faults(suite: Suite) -> Iterator[InputError]:
+    settings = suite.settings
+    if settings.episode_evaluators:
+        problem = "Episode evaluators run tasks and off-policy ones read a log, so they can't share a dataset"
+        yield suite.error(problem, "Put them in two suites", "evaluators")
+    if settings.replicates > 1:
+        yield suite.error("A logged decision can't be repeated", "Remove `replicates`", "replicates")
+    if settings.metrics:
+        yield suite.error("`metrics` are built on episodes, not logged decisions", "Remove them", "metrics")
+    if settings.system.env or settings.tasks:
+        remedy = "Give the log as `dataset`, and the new policy as the system's `callable`"
+        yield suite.error("Off-policy evaluators run no environment", remedy, "system")
+
+
+def _check_gymnasium_input(dataset: Dataset, case: Case) -> None:
+    given = case.input if isinstance(case.input, Mapping) else {}
+    for key, kind in _GYMNASIUM_INPUT.items():
+        value = given.get(key)
+        if value is not None and (type(value) is not kind or (kind is int and value < 0)):
+            wanted = "a whole number, 0 or more" if kind is int else "an object of names and values"
+            raise dataset.error(case, f"input.{key} is {repr(value)[:40]}", f"Write {wanted}")
+
+
+def unused_input(suite: Suite) -> list[str]:
+    """A note on the keys of the tasks' inputs that never reach a Gymnasium environment."""
+    inputs = (case.input for case in suite.dataset.cases if suite.settings.system.env)
+    unused = {key for given in inputs if isinstance(given, dict) for key in given} - set(_GYMNASIUM_INPUT)
+    words = (
+        f"The environment gets only the input's {listed(_GYMNASIUM_INPUT)}, not: {listed(sorted(unused))}."
+    )
+    return [words] * bool(unused)
