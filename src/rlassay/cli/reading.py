@@ -16,7 +16,7 @@ Columns = Annotated[
         "--column",
         metavar="ROLE=NAME",
         help="The column that holds the algorithm, task, run, phase, episode, step, value, score, success, "
-        "reward, terminated or truncated. Repeat it for each role.",
+        "reward, terminated, truncated or training. Repeat it for each role.",
     ),
 ]
 Tags = Annotated[

@@ -1,5 +1,6 @@
 """What a reader finds in a file, before it is known which run that is."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rlassay.records.runs import Curve, Floats, Run
-from rlassay.records.steps import Steps
+from rlassay.records.steps import RUN_KEYS, Steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +79,7 @@ class Log:
     # Filled in by discovery.
     format: str = ""
     matched: dict[str, str] = field(default_factory=dict)
+    seed: str | None = None
 
     @classmethod
     def of(cls, run: Run, files: list[Path]) -> "Log":
@@ -89,6 +91,12 @@ class Log:
         }
         contents = (series, run.score, run.steps, run.failure, run.training)
         return cls(files, *contents, run.algorithm, run.task, run.name, declared=True)
+
+    def named(self, names: Mapping[str, str]) -> "Log":
+        """With the names from a table's own columns."""
+        self.algorithm, self.task, self.run = (names.get(key) for key in RUN_KEYS)
+        self.declared = "algorithm" in names or "run" in names
+        return self
 
     @property
     def path(self) -> Path:

@@ -7,7 +7,7 @@ from rlassay.inputs.errors import InputError, suggest
 
 COLUMN_ROLES = (
     *("algorithm", "task", "run", "phase", "episode", "step"),
-    *("value", "score", "success", "reward", "terminated", "truncated"),
+    *("value", "score", "success", "reward", "terminated", "truncated", "training"),
 )
 
 

@@ -1,0 +1,32 @@
+"""`rlassay convert`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from rlassay.cli.options import Json
+from rlassay.cli.output import show
+from rlassay.cli.reading import Columns, DryRun, Paths, Pattern, Tags, TestTags
+from rlassay.inputs.errors import InputError
+
+
+def convert(
+    paths: Paths,
+    out: Annotated[Path | None, Option(metavar="FILE", help="The .csv or .parquet file to write.")] = None,
+    pattern: Pattern = None,
+    columns: Columns = None,
+    tag: Tags = None,
+    test_tag: TestTags = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Write the curves in any logs, uncut, as one table."""
+    from rlassay.api import convert as api
+
+    if dry_run:
+        show(api.preview(paths, pattern=pattern, columns=columns, tag=tag, test_tag=test_tag), as_json)
+    elif out is None:
+        raise InputError("There is no file to write", remedy="Add --out FILE, ending in .csv or .parquet")
+    else:
+        show(api.convert(paths, out, pattern=pattern, columns=columns, tag=tag, test_tag=test_tag), as_json)

@@ -1,0 +1,115 @@
+"""Which column of a table plays which role."""
+
+from dataclasses import dataclass, field
+
+from rlassay.inputs.errors import listed, suggest
+from rlassay.inputs.table import Table
+from rlassay.readers.format import NotALogError, Reading
+from rlassay.readers.options import ReadOptions
+from rlassay.readers.tags import choose_step, is_return
+from rlassay.records.steps import RUN_KEYS
+
+USUAL_NAMES = {
+    "algorithm": ("algorithm", "algo", "alg", "algorithm_name", "algo_name", "agent", "agent_name", "method"),
+    "task": ("task", "env", "env_id", "env_name", "environment", "game", "scenario", "task_name", "task_id"),
+    "run": ("run", "seed", "run_id", "run_name", "random_seed", "trial", "replicate", "repetition", "rep"),
+    "phase": ("phase",),
+    "episode": ("episode", "episode_id", "episode_index", "episode_number", "ep", "episodes"),
+    "step": ("step", "timestep", "timesteps", "steps"),
+    "terminated": ("terminated", "terminal", "done", "terminations", "is_terminal", "dones"),
+    "truncated": ("truncated", "truncations", "timeout"),
+    "success": ("success", "is_success", "succeeded", "solved", "won", "success_rate"),
+}
+# These could as well be components of a state, so they are never guessed in a table of steps.
+_LOOSER_NAMES = {
+    "algorithm": ("controller", "policy", "model", "exp_name", "strategy", "learner", "variant"),
+    "task": ("condition", "level", "problem", "map"),
+    "phase": ("split",),
+    "tag": ("tag", "metric"),
+}
+HEADER_WORDS = {name for names in USUAL_NAMES.values() for name in names} | {
+    "value",
+    "score",
+    "return",
+    "reward",
+}
+
+
+@dataclass
+class Roles:
+    """The columns of each role. Only the names of a run can be made of several."""
+
+    table: Table
+    columns: dict[str, list[str]] = field(default_factory=dict)
+
+    def __contains__(self, role: str) -> bool:
+        return role in self.columns
+
+    def __getitem__(self, role: str) -> str:
+        return self.columns[role][0]
+
+    @property
+    def free(self) -> list[str]:
+        taken = {column for columns in self.columns.values() for column in columns}
+        return [column for column in self.table.columns if column not in taken]
+
+    def claim(self, role: str, *names: str) -> bool:
+        """Give a role that has no column yet to the first free one of these."""
+        if role not in self:
+            found = (self.table.find(name) for name in names)
+            if column := next((each for each in found if each in self.free), None):
+                self.columns[role] = [column]
+                return True
+        return False
+
+
+def named_columns(table: Table, options: ReadOptions) -> dict[str, list[str]]:
+    """The columns that the user named. `algo+lr` makes one name of two columns."""
+    found = {}
+    for role, name in options.columns.items():
+        parts = [name] if table.find(name) or role not in RUN_KEYS else name.split("+")
+        if missing := [part for part in parts if not table.find(part)]:
+            problem = f"There is no column '{missing[0]}' for --column {role}"
+            raise NotALogError(problem, file=table.name, remedy=suggest(missing[0], table.columns))
+        found[role] = [table.require(part) for part in parts]
+    return found
+
+
+def names_runs(table: Table, options: ReadOptions) -> bool:
+    return any(role in options.columns or table.find(*USUAL_NAMES[role]) for role in ("algorithm", "run"))
+
+
+def find_roles(table: Table, reading: Reading) -> Roles:
+    """Every role but the value's, which depends on the kind of table."""
+    roles = Roles(table, named_columns(table, reading.options))
+    for role, names in USUAL_NAMES.items():
+        claimed = roles.claim(role, *names)
+        if claimed and role in RUN_KEYS and any(table.find(name) in roles.free for name in names):
+            _tell(role, roles, reading)
+    return roles
+
+
+def find_looser_roles(roles: Roles, reading: Reading) -> None:
+    for role, names in _LOOSER_NAMES.items():
+        if roles.claim(role, *names) and role != "tag":
+            _tell(role, roles, reading)
+    if (step := choose_step(roles.free)) and roles.claim("step", step):
+        _tell("step", roles, reading)
+
+
+def _tell(role: str, roles: Roles, reading: Reading) -> None:
+    reading.guess(f"The {role} is the column '{roles[role]}'", f"--column {role}=NAME")
+
+
+def missing_column(roles: Roles, role: str, why: str = "") -> Exception:
+    """A table that plainly was meant for ranking is an error; any other is just not a log."""
+    problem = f"There is no column '{role}' among {listed(roles.table.columns, 20)}{why}"
+    remedy = f"Add it, or name it with --column {role}=NAME"
+    meant = sum(each in roles for each in ("algorithm", "run", "step", "episode")) >= 3
+    if why or meant:
+        return roles.table.error(problem, remedy=remedy)
+    return NotALogError(problem, file=roles.table.name, remedy=remedy)
+
+
+def has_returns(roles: Roles) -> bool:
+    return any(map(is_return, roles.free))

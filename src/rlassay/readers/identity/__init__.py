@@ -1,0 +1,1 @@
+"""Which logs are one run, and of which algorithm on which task."""

@@ -1,0 +1,49 @@
+"""Logs in one place are one run: its workers, its attempts, and the same results in several formats."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+
+from rlassay.readers.format import Format, Reading
+from rlassay.readers.identity.paths import home_of
+from rlassay.readers.logs import Log
+from rlassay.readers.restarts import join_attempts
+
+Home = tuple[str, ...]
+
+
+def merge_places(logs: list[Log], formats: Sequence[Format], reading: Reading) -> list[Log]:
+    places: dict[tuple[Home, Hashable], list[Log]] = defaultdict(list)
+    whole = []
+    for log in logs:
+        if log.declared or log.steps is not None or log.score is not None:
+            whole.append(log)
+        else:
+            places[home_of(log.path, reading), tuple(log.matched.items())].append(log)
+    runs = {place: _runs_in(each, formats, reading) for place, each in places.items()}
+    below = defaultdict(list)
+    for home, names in runs:
+        below[home[:-1], names] += [(home, names)] if home else []
+    # Stable-Baselines3 puts its event files in a folder such as `PPO_1`, beneath the run's other logs.
+    for place, inner in below.items():
+        if len(inner) == 1 and len(runs.get(place, [])) == len(runs[inner[0]]) == 1:
+            outer, nested = runs[place][0], runs[inner[0]][0]
+            if "events" in nested.format and outer.format.startswith("Stable") and nested.algorithm is None:
+                outer.absorb(runs[inner[0]].pop())
+    return whole + [log for each in runs.values() for log in each]
+
+
+def _runs_in(logs: list[Log], formats: Sequence[Format], reading: Reading) -> list[Log]:
+    runs: list[Log] = []
+    for format in formats:
+        own = [log for log in logs if log.format == format.name]
+        own = (format.join or join_attempts)(own, reading) if len(own) > 1 else own
+        if len(runs) == len(own) or (len(runs) == 1 and own):
+            # Files that are overwritten hold only the last of the attempts that others keep.
+            for run, log in zip(runs, own[-len(runs) :], strict=False):
+                run.absorb(log)
+            runs += own[: -len(runs)] if runs else []
+        elif len(own) == 1 and runs:
+            runs[-1].absorb(own[0])
+        else:
+            runs += own
+    return runs

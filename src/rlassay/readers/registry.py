@@ -1,0 +1,36 @@
+"""Every format that can be read. The first that matches a file gets it."""
+
+from rlassay.readers import (
+    dopamine,
+    mesa,
+    netlogo,
+    rllib,
+    sb3,
+    sb3_monitor,
+    spinningup,
+    tables,
+    tensorboard_csv,
+    tensorboard_events,
+    wandb,
+)
+from rlassay.readers.format import File, Format
+
+FORMATS = (
+    sb3_monitor.FORMAT,
+    sb3.EVALUATIONS,
+    sb3.PROGRESS,
+    spinningup.FORMAT,
+    rllib.FORMAT,
+    tensorboard_events.FORMAT,
+    tensorboard_csv.FORMAT,
+    wandb.CHART,
+    wandb.HISTORY,
+    dopamine.FORMAT,
+    netlogo.FORMAT,
+    mesa.FORMAT,
+    tables.FORMAT,
+)
+
+
+def format_of(file: File, *, folder: bool = False) -> Format | None:
+    return next((each for each in FORMATS if each.folders == folder and each.matches(file)), None)

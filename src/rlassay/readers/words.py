@@ -1,0 +1,59 @@
+"""The words that people and tools put in the names of tags, columns and folders."""
+
+import re
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def words(name: str) -> list[str]:
+    """`Eval/AverageEpRet` is eval, average, ep and ret."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+RETURN = _set("return returns ret reward rewards rew score scores eprewmean")
+TEST = _set("test tests testing eval evals evaluate evaluation evaluations val valid validation")
+TRAIN = _set("train training")
+EPISODIC = _set("episode episodes episodic ep")
+SMOOTHED = _set("rolling running moving smooth smoothed ema ma 100 avg100 mean100 eprewmean")
+# With a word for returns, these make something else of it: `reward_std`, `reward_model_loss`.
+NOT_RETURN = _set(
+    "min max std stdev sd var variance sem stderr ci lower upper best len length lengths loss error scale "
+    "coef weight threshold count hist histogram intrinsic predicted pred target clip z"
+)
+
+ALGORITHMS = _set(
+    "a2c a3c acer acktr apex appo ars awac bc c51 cql crossq d4pg ddpg ddqn d3qn dqn dreamer dreamerv2 "
+    "dreamerv3 droq drq drqv2 es grpo her impala ippo iql iqn maddpg mappo marwil mpo muzero ppg ppo ppo1 "
+    "ppo2 pqn qmix qrdqn r2d2 rainbow redq reinforce rpo sac sarsa td3 tqc trpo vdn vpg "
+    "algo algorithm baseline method ours random"
+)
+# Longer names first, so that `walker-walk` is not taken for `walker`.
+TASKS = (
+    r"(?:cheetah|walker|hopper|humanoid|quadruped|dog|cartpole|reacher|finger|acrobot|pendulum|fish)[_-]"
+    r"(?:run|walk|stand|hop|swingup|balance|easy|hard|spin|swim|trot)(?:[_-]sparse)?"
+    r"|half[_-]?cheetah|hopper|walker2d|ant|humanoid(?:standup)?|swimmer|reacher|pusher|cart[_-]?pole|acrobot"
+    r"|(?:inverted[_-]?(?:double[_-]?)?)?pendulum|(?:mountain[_-]?car|lunar[_-]?lander)(?:[_-]?continuous)?"
+    r"|bipedal[_-]?walker(?:hardcore)?|car[_-]?racing|frozen[_-]?lake|cliff[_-]?walking|taxi|blackjack"
+    r"|pong|breakout|seaquest|qbert|asterix|enduro|freeway|space[_-]?invaders|beam[_-]?rider|ms[_-]?pacman"
+    r"|montezuma[_-]?revenge|coinrun|starpilot|bigfish"
+)
+# A number after one of these is a setting, not a run: `batch_64`.
+SETTINGS = _set(
+    "algo algorithm agent alpha batch beta bs buffer clip config depth dim ent envs epochs eps epsilon gamma "
+    "h heads hidden horizon k lam lambda layers lr method model n nstep policy size step steps tau units v "
+    "variant version width workers task level scenario"
+)
+# A file or folder named with these alone says what it holds, not whose it is.
+CONTAINERS = (
+    TEST
+    | TRAIN
+    | RETURN
+    | EPISODIC
+    | _set(
+        "csv curve curves data events export files history learning log logdir logger logs mean metric metrics "
+        "monitor monitors output outputs progress result results run runs scalars stats steps summaries "
+        "summary tb tblogs tensor board tensorboard tfevents wandb"
+    )
+)
