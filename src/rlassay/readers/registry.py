@@ -8,6 +8,7 @@ from rlassay.readers import (
     sb3,
     sb3_monitor,
     spinningup,
+    study,
     tables,
     tensorboard_csv,
     tensorboard_events,
@@ -16,6 +17,7 @@ from rlassay.readers import (
 from rlassay.readers.format import File, Format
 
 FORMATS = (
+    study.FORMAT,
     sb3_monitor.FORMAT,
     sb3.EVALUATIONS,
     sb3.PROGRESS,
