@@ -14,6 +14,7 @@ from rlassay.stats.bounds import Method
 
 State = Literal["PASS", "FAIL", "INSUFFICIENT_EVIDENCE"]
 Blocking = Literal["FAIL", "INSUFFICIENT_EVIDENCE", "MANUAL_REVIEW"]
+LOWEST_LEVEL, HIGHEST_LEVEL = 0.5, 0.999999
 
 
 class Rule(Settings):
@@ -81,7 +82,7 @@ class Release(Settings):
     """The rules, the level of their intervals, and the states that give a non-zero exit."""
 
     version: Literal[1] = 1
-    confidence_level: float = Field(0.95, ge=0.5, le=0.999999)
+    confidence_level: float = Field(0.95, ge=LOWEST_LEVEL, le=HIGHEST_LEVEL)
     method: Method | None = None
     block_on: tuple[Blocking, ...] = ("FAIL", "INSUFFICIENT_EVIDENCE", "MANUAL_REVIEW")
     rules: tuple[Rule, ...] = Field(min_length=1)

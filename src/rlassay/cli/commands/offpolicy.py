@@ -1,0 +1,70 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from rlassay.cli.options import Export, Html, Json, Policy
+from rlassay.cli.output import show
+
+
+def _column(meaning: str) -> Any:
+    return Option(metavar="COL", help=meaning)
+
+
+def offpolicy(
+    log: Annotated[Path, Argument(metavar="LOG", help="CSV, Parquet, JSON Lines or Vowpal Wabbit dsjson.")],
+    reward_range: Annotated[
+        tuple[float, float], Option(metavar="LO HI", help="The least and the greatest possible reward.")
+    ],
+    reward: Annotated[str | None, _column("The rewards. Not needed for dsjson.")] = None,
+    propensity: Annotated[
+        str | None, _column("The logger's probability of the action it took. Not needed for dsjson.")
+    ] = None,
+    target: Annotated[
+        str | None,
+        Option(
+            metavar="COL_OR_NUMBER", help="The new policy's probability of the logged action, as in 1/34."
+        ),
+    ] = None,
+    target_action: Annotated[str | None, _column("Or the action that the new policy would take.")] = None,
+    action: Annotated[str | None, _column("The logged actions, for --target-action and the models.")] = None,
+    context: Annotated[
+        list[str] | None, _column("What the logger chose from, to estimate propensities. Repeat for each.")
+    ] = None,
+    floor: Annotated[
+        float | None, Option(metavar="P", help="Declare that every action had at least this probability.")
+    ] = None,
+    logging: Annotated[
+        str | None, Option(metavar="fixed|adaptive", help="Declare whether the logger ever changed.")
+    ] = None,
+    method: Annotated[
+        str | None,
+        Option(metavar="gaffke|betting", help="Betting stays valid as a fixed logger's log grows."),
+    ] = None,
+    confidence_level: Annotated[float | None, Option(metavar="LEVEL", show_default="0.95")] = None,
+    policy: Policy = None,
+    as_json: Json = False,
+    html: Html = None,
+    export: Export = None,
+) -> None:
+    """Estimate a new policy's value from a flat log of decisions."""
+    from rlassay.api.offpolicy import evaluate_log
+
+    result = evaluate_log(
+        log,
+        reward_range=reward_range,
+        reward=reward,
+        propensity=propensity,
+        target=target,
+        target_action=target_action,
+        action=action,
+        context=context or (),
+        floor=floor,
+        logging=logging,  # type: ignore[arg-type]
+        method=method,  # type: ignore[arg-type]
+        confidence_level=confidence_level,
+        policy=policy,
+    )
+    show(result, as_json, html, export)
+    raise typer.Exit(result.exit_code)

@@ -1,0 +1,40 @@
+"""Writes this example's made-up log again, as decisions.jsonl for the suite and as decisions.csv.
+
+In the world simulated here, 84% of patients would come under the new policy, and 63.3% do under the logger.
+"""
+
+import csv
+import json
+import random
+from pathlib import Path
+
+from policy import remind  # type: ignore[import-not-found]
+
+LOGGER = {"text": 0.5, "letter": 0.3, "call": 0.2}
+# By age and whether the patient has missed an appointment before.
+ATTENDANCE = {
+    ("younger", False): {"text": 0.9, "letter": 0.6, "call": 0.7},
+    ("older", False): {"text": 0.6, "letter": 0.9, "call": 0.8},
+    ("younger", True): {"text": 0.5, "letter": 0.3, "call": 0.75},
+    ("older", True): {"text": 0.4, "letter": 0.6, "call": 0.81},
+}
+
+
+def write_log(folder: Path, size: int = 500) -> None:
+    draw = random.Random(1)
+    with (folder / "decisions.jsonl").open("w") as cases, (folder / "decisions.csv").open("w") as flat:
+        rows = csv.writer(flat, lineterminator="\n")
+        rows.writerow(["age", "missed_before", "reminder", "propensity", "came", "new_reminder", "target"])
+        for number in range(size):
+            age, missed = draw.choice(list(ATTENDANCE))
+            (action,) = draw.choices(list(LOGGER), list(LOGGER.values()))
+            came = int(draw.random() < ATTENDANCE[age, missed][action])
+            patient = {"age": age, "missed_before": missed}
+            logged = {"action": action, "logging_probabilities": LOGGER, "reward": came}
+            print(json.dumps({"id": f"p{number:03}", "input": patient, "expected": logged}), file=cases)
+            (new_action,) = remind(patient)["probabilities"]
+            rows.writerow([age, missed, action, LOGGER[action], came, new_action, int(new_action == action)])
+
+
+if __name__ == "__main__":
+    write_log(Path(__file__).parent)

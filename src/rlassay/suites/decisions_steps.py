@@ -1,0 +1,112 @@
+"""A log and a new policy's answers, side by side as arrays."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rlassay.records.decisions import FLOOR_SLACK, Choices, Decisions
+from rlassay.suites.decisions_log import Log, LoggedStep
+from rlassay.suites.decisions_metric import NO_REWARD
+
+_NEVER_TAKEN = "the new policy may take an action that the logger never takes there"
+_BELOW_FLOOR = "the new policy may take an action that the logger gave less than the floor"
+
+# For each step of each case, the new policy's probabilities, or else why it gave none.
+Replies = Sequence[Sequence[dict[str, float] | str]]
+
+_canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
+
+
+@dataclass(frozen=True)
+class Situations:
+    """For each step of each case, its observation as text; and what the log shows of the logger.
+
+    A logger that gave other probabilities in the very same situation has `changed`. That is `unchecked` when
+    its probabilities vary and no situation recurs.
+    """
+
+    keys: list[list[str]]
+    changed: bool
+    unchecked: bool
+
+    @classmethod
+    def of(cls, log: Log) -> "Situations":
+        keys = [[_canonical(step.observation) for step in steps] for steps in log]
+        met: dict[tuple[Any, ...], tuple[int, dict[str, float] | None]] = {}
+        changed = False
+        for steps, observations in zip(log, keys, strict=True):
+            past: tuple[Any, ...] = ()
+            for step, observation in zip(steps, observations, strict=True):
+                number, chances = met.setdefault((past, observation), (len(met), step.chances))
+                changed = changed or (chances != step.chances and _differ(chances or {}, step.chances or {}))
+                past = (number, step.action, step.reward)
+        varied = any(steps[0].chances != log[0][0].chances for steps in log)
+        return cls(keys, changed, varied and len(met) == sum(map(len, log)))
+
+
+def _differ(one: dict[str, float], other: dict[str, float]) -> bool:
+    return one.keys() != other.keys() or not all(math.isclose(one[a], other[a], rel_tol=1e-5) for a in one)
+
+
+def align(
+    log: Log, replies: Replies, situations: Situations, floor: float | None, horizon: int
+) -> tuple[list[Decisions], dict[int, str]]:
+    """The decisions of each step, and for each case that lacks something the first reason."""
+    reasons: dict[int, str] = {}
+    departed: set[int] = set()
+    steps = []
+    cases = list(range(len(log)))
+    for at in range(horizon):
+        if not (cases := [case for case in cases if at < len(log[case])]):
+            break
+        logged, answered = [log[case][at] for case in cases], [replies[case][at] for case in cases]
+        targets = []
+        for case, step, reply in zip(cases, logged, answered, strict=True):
+            gap = reply if isinstance(reply, str) else _gap(step, reply, floor)
+            targets.append(math.nan if gap or isinstance(reply, str) else reply.get(step.action, 0.0))
+            if gap and case not in departed:
+                reasons.setdefault(case, gap)
+            elif step.reward is None:
+                reasons.setdefault(case, NO_REWARD)
+            if targets[-1] == 0:
+                departed.add(case)
+        propensities = [step.chances[step.action] for step in logged if step.chances]
+        steps.append(
+            Decisions(
+                rewards=np.array([step.reward for step in logged], dtype=float),
+                propensities=np.array(propensities, dtype=float) if propensities else None,
+                targets=np.array(targets, dtype=float),
+                choices=_choices(logged, answered, [situations.keys[case][at] for case in cases]),
+                sequences=np.array(cases) if at else None,
+            )
+        )
+    return steps, reasons
+
+
+def _gap(step: LoggedStep, reply: dict[str, float], floor: float | None) -> str | None:
+    """Why the log can't speak for the new policy here. It must not depend on the action that was taken."""
+    if floor is None or step.chances is None:
+        return None
+    least = min([step.chances.get(action, 0.0) for action in reply])
+    return None if least >= floor * FLOOR_SLACK else _BELOW_FLOOR if least else _NEVER_TAKEN
+
+
+def _choices(logged: list[LoggedStep], replies: list[dict[str, float] | str], keys: list[str]) -> Choices:
+    contexts = {key: step.observation for key, step in zip(keys, logged, strict=True)}
+    positions = {key: position for position, key in enumerate(contexts)}
+    offered = [{} if isinstance(reply, str) else reply for reply in replies]
+    taken, possible = [step.action for step in logged], [action for reply in offered for action in reply]
+    numbers = {action: number for number, action in enumerate(sorted({*taken, *possible}))}
+    return Choices(
+        contexts=list(contexts.values()),
+        seen=np.array([positions[key] for key in keys]),
+        taken=np.array([numbers[action] for action in taken]),
+        action_count=len(numbers),
+        rows=np.repeat(np.arange(len(offered)), [len(reply) for reply in offered]),
+        actions=np.array([numbers[action] for action in possible], dtype=np.intp),
+        probabilities=np.array([chance for reply in offered for chance in reply.values()], dtype=float),
+    )
