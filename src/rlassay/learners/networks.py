@@ -40,7 +40,9 @@ class Network(NamedTuple):
 
 def initial_weights(widths: Widths, rng: np.random.Generator) -> Floats:
     """Uniform within 1 / sqrt(inputs), and tiny in the last layer so that outputs start near 0."""
-    layers = [rng.uniform(-1, 1, (inputs + 1) * outputs) / inputs**0.5 for inputs, outputs in pairwise(widths)]
+    layers = [
+        rng.uniform(-1, 1, (inputs + 1) * outputs) / inputs**0.5 for inputs, outputs in pairwise(widths)
+    ]
     layers[-1] *= _LAST_LAYER_SCALE
     return np.concatenate(layers, dtype=np.float32)
 

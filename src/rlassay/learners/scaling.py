@@ -44,7 +44,9 @@ class Scaling:
 
         self.observation_mean = self._observations.mean
         self.observation_spread = self._observations.deviation
-        self.observation_scale = np.where(self.observation_spread > _SMALLEST_SPREAD, self.observation_spread, 1)
+        self.observation_scale = np.where(
+            self.observation_spread > _SMALLEST_SPREAD, self.observation_spread, 1
+        )
         mean, spread = self._rewards.mean.item(), self._rewards.deviation.item()
         self.reward_centre = 0.0 if self._ever_terminated and len(self._lengths) > 1 else mean
         size = float(np.hypot(spread, mean - self.reward_centre))

@@ -16,6 +16,7 @@ from rlassay.learners.networks import Network, Widths, output
 
 ROUNDS = 10
 ADVERSARY_SHARE = 0.1
+OVERSHOOT = 0.25
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,8 @@ def critic_step(rule: Rule, critic: Network, steps: tuple[Array, Array, Array], 
 def player_step(rule: Rule, networks: Networks, seen: Array, rate: Array, *, adversary: bool) -> Network:
     """The actor climbs the first critic; the adversary descends it.
 
-    A gradient shrinks with the room left towards the bound that it points at (Hausknecht and Stone 2016).
-    Unlike under tanh, an action can then reach its bound, and leave it again as fast.
+    A gradient that points out of the box fades over a margin beyond it, and then turns back (after Hausknecht
+    and Stone 2016). Unlike under tanh, an action can then rest on its bound, and leave it again as fast.
     """
     actions = _action(rule, networks.actor.weights, seen)
     player = networks.actor
@@ -90,7 +91,7 @@ def player_step(rule: Rule, networks: Networks, seen: Array, rate: Array, *, adv
     slope = jax.grad(lambda actions: value(rule, networks.critics[0].weights, seen, actions).sum())(actions)
     wanted = -slope if adversary else slope
     unclipped, backward = jax.vjp(lambda weights: output(weights, rule.actor, seen), player.weights)
-    room = jnp.where(wanted > 0, 1 - unclipped, 1 + unclipped) / 2
+    room = jnp.clip((1 + OVERSHOOT - jnp.sign(wanted) * unclipped) / OVERSHOOT, -1, 1)
     (gradient,) = backward(-wanted * room / len(seen))
     return player.descend(gradient, rate)
 

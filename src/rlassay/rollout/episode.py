@@ -24,7 +24,7 @@ class Transition(NamedTuple):
 
 @dataclass(frozen=True)
 class Episode:
-    """What happened. `observations` and `infos` begin with the reset's, so they outnumber the steps by one."""
+    """What happened. `observations` and `infos` begin with the reset's, so each has one more entry."""
 
     observations: list[Any]
     actions: list[Any]

@@ -109,7 +109,9 @@ def _read_arrays(path: str | PathLike[str]) -> dict[str, NDArray[Any]]:
         with ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) <= LARGEST_BYTES:
                 return {
-                    name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
+                    name.removesuffix(".npy"): np.lib.format.read_array(
+                        archive.open(name), allow_pickle=False
+                    )
                     for name in archive.namelist()
                 }
     except (BadZipFile, EOFError, MemoryError, OSError, RuntimeError, ValueError, zlib.error):

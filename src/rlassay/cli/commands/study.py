@@ -1,0 +1,47 @@
+"""`rlassay study`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from rlassay.cli.options import Export, Html, Jobs, Json, Scheduler
+from rlassay.cli.output import show, tell
+
+
+def study(
+    out: Annotated[Path, Option(metavar="DIR", help="The study's folder, which is made or resumed.")],
+    file: Annotated[
+        Path | None, Argument(metavar="[FILE]", help="A study file.", show_default="the epidemic")
+    ] = None,
+    scenario: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Run this scenario; may be repeated.", show_default="high-mask"),
+    ] = None,
+    seeds: Annotated[int | None, Option(min=1, help="Runs of each algorithm.", show_default="5")] = None,
+    episodes: Annotated[int | None, Option(min=1, help="Episodes in a run, tests included.")] = None,
+    seed: Annotated[
+        int | None, Option(min=0, help="Seed of everything that is drawn at random.", show_default="0")
+    ] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    as_json: Json = False,
+    html: Html = None,
+    export: Export = None,
+) -> None:
+    """Train algorithms, record, rank and report. Run it again to resume, or to add seeds."""
+    from rlassay.api.study import run_study
+    from rlassay.records.study_folder import REPORT
+
+    result = run_study(
+        file,
+        out=out,
+        scenarios=scenario or (),
+        seeds=seeds,
+        episodes=episodes,
+        seed=seed,
+        jobs=jobs,
+        scheduler=scheduler,
+    )
+    tell(f"The report is in {out / REPORT}")
+    show(result, as_json, html, export)
