@@ -7,6 +7,7 @@ from rich.console import RenderableType
 
 from rlassay.api.presentable import Presentable
 from rlassay.domain.file import DomainSource, load_domain
+from rlassay.ranking.aggregates import DEFAULT_RESAMPLES
 from rlassay.ranking.normalisation import read_references
 from rlassay.ranking.options import RankOptions
 from rlassay.ranking.rank import rank_evidence
@@ -42,7 +43,7 @@ def rank(
     test_tag: str | Sequence[str] | None = None,
     reference_scores: Any = None,
     interval: str = "corrected",
-    resamples: int = 2000,
+    resamples: int = DEFAULT_RESAMPLES,
     seed: int = 0,
 ) -> RankingReport:
     """Rank the runs in `sources`: a path, a pandas or Polars frame, or a list of them.

@@ -50,7 +50,7 @@ def route_ends(run: Binned, values: Floats) -> Counter[int]:
 
 
 def heights_of(values: Floats) -> list[float]:
-    """Values above the lowest, if that is negative: times a probability, a negative one would favour the unlikely."""
+    """Values lifted to 0 or more: times a probability, a negative one would favour the unlikely."""
     return list((values - min(0.0, values.min())).tolist())
 
 

@@ -32,6 +32,8 @@ class Layout:
     preamble: list[str]
     header: list[str]
     decimal_comma: bool
+    # A space follows each separator.
+    spaced: bool
 
 
 def fold(name: str) -> str:
@@ -55,7 +57,7 @@ def sniff(path: Path, expect: Collection[str]) -> Layout:
     if len(rows[at]) > MOST_COLUMNS:
         raise InputError(f"More than {MOST_COLUMNS:,} columns", file=path, remedy="Write one record a row")
     commas = separator != "," and any(_DECIMAL_COMMA.fullmatch(cell) for row in rows[at:] for cell in row)
-    return Layout(separator, lines[:at], rows[at], commas)
+    return Layout(separator, lines[:at], rows[at], commas, f"{separator} " in lines[at].strip())
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -109,7 +111,7 @@ def _next_text(stream: TextIO) -> str:
 def _parse(text: str, first_line: int, path: Path, layout: Layout) -> pl.DataFrame:
     # One spare column catches rows that are too long.
     header = layout.separator.join(map(str, range(len(layout.header) + 1)))
-    text = text.replace(f'{layout.separator} "', f'{layout.separator}"') if '"' in text else text
+    text = text.replace(f'{layout.separator} "', f'{layout.separator}"') if layout.spaced else text
     try:
         frame = pl.read_csv(
             BytesIO(f"{header}\n{text}".encode()),

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from itertools import combinations, count
 
 import numpy as np
@@ -11,6 +12,7 @@ from rlassay.ranking.metrics import METRICS
 from rlassay.ranking.result import Contest
 from rlassay.ranking.scoring import Field
 from rlassay.ranking.tables import Weights, usable
+from rlassay.records.runs import Floats
 from rlassay.stats.permutation import Stratum, permutation_test
 from rlassay.stats.ranks import weight_above
 
@@ -27,12 +29,13 @@ def hold_contests(fields: Sequence[Field], weights: Weights, seed: int) -> list[
     algorithms = sorted({name for field in fields for name in field.algorithms})
     threshold = threshold_for(max(len(algorithms), 1))
     resamples = max(9_999, math.ceil(50 / threshold))
+    records = [_Record.of(field, weights) for field in usable(fields, weights)]
     contests = []
     for first, second in combinations(algorithms, 2):
-        shared = [field for field in usable(fields, weights) if {first, second} <= set(field.algorithms)]
+        shared = [record for record in records if first in record.wins and second in record.wins]
         if not shared:
             continue
-        strata, chance = _strata(shared, weights, first, second)
+        strata, chance = _strata(shared, first, second)
         test = permutation_test(strata, resamples, np.random.default_rng(seed))
         facts = test.exact, test.smallest_possible <= threshold
         contests.append(Contest(first, second, chance, test.greater, test.greater <= threshold, *facts))
@@ -52,30 +55,40 @@ def runs_needed(fields: Sequence[Field], threshold: float) -> int:
     return next(runs for runs in count(2) if math.comb(2 * runs, runs) ** strata >= 1 / threshold)
 
 
-def _strata(
-    fields: Sequence[Field], weights: Weights, first: str, second: str
-) -> tuple[list[Stratum], float]:
+@dataclass(frozen=True, eq=False)
+class _Record:
+    """How every run of a task fares against each algorithm."""
+
+    field: Field
+    weight: float
+    # By algorithm: how many of its runs each run beats, ties counting half, summed over weighted metrics.
+    wins: dict[str, Floats]
+
+    @classmethod
+    def of(cls, field: Field, weights: Weights) -> "_Record":
+        members = np.eye(len(field.algorithms))[field.groups].T
+        counted = {name: weight for name, weight in weights.items() if name in field.values}
+        wins = [weight * weight_above(-field.merits[name], members) for name, weight in counted.items()]
+        return cls(
+            field, sum(counted.values()), dict(zip(field.algorithms, np.sum(wins, axis=0), strict=True))
+        )
+
+
+def _strata(records: Sequence[_Record], first: str, second: str) -> tuple[list[Stratum], float]:
     """Scores whose sum over `first`'s runs is, up to a constant, the weighted sum of its chances.
 
     A training that was scored on several tasks is one unit, and swaps only with units on the same tasks.
     """
     scores = defaultdict[tuple[bool, Hashable], float](float)
     tasks = defaultdict[tuple[bool, Hashable], list[str]](list)
-    chances = total = 0.0
-    for field in fields:
+    chances = 0.0
+    for record in records:
+        field = record.field
         ours, theirs = field.rows_of(first), field.rows_of(second)
         rows, pairs = np.append(ours, theirs), len(ours) * len(theirs)
-        counted = {name: weight for name, weight in weights.items() if name in field.values}
-        beneath = np.sum(
-            [
-                weight * (len(rows) - weight_above(field.merits[name][rows]))
-                for name, weight in counted.items()
-            ],
-            axis=0,
-        )
-        chances += (beneath[: len(ours)].sum() - sum(counted.values()) * len(ours) ** 2 / 2) / pairs
-        total += sum(counted.values())
-        for row, score in zip(rows, beneath / pairs, strict=True):
+        chances += record.wins[second][ours].sum() / pairs
+        pooled = (record.wins[first][rows] + record.wins[second][rows]) / pairs
+        for row, score in zip(rows.tolist(), pooled.tolist(), strict=True):
             run = field.runs[row]
             unit = run.algorithm == first, run.training or (field.task, row)
             scores[unit] += score
@@ -83,4 +96,5 @@ def _strata(
     sides = defaultdict[tuple[str, ...], tuple[list[float], list[float]]](lambda: ([], []))
     for unit, score in scores.items():
         sides[tuple(tasks[unit])][not unit[0]].append(score)
-    return [Stratum(np.sort(one), np.sort(other)) for one, other in sides.values()], float(chances / total)
+    strata = [Stratum(np.array(one), np.array(other)) for one, other in sides.values()]
+    return strata, float(chances / sum(record.weight for record in records))

@@ -41,7 +41,7 @@ class RunView:
 
     @cached_property
     def range(self) -> float:
-        """Q95 - min(start, Q05), which unlike Q95 - start keeps a falling curve the right way up. 0 if flat."""
+        """Q95 - min(start, Q05), which keeps a falling curve the right way up; 0 if the curve is flat."""
         low, high = np.quantile(self.y, [0.05, 0.95])
         span = float(high - min(self.y[0], low))
         return span if span > 1e-12 * np.abs(self.y).max() else 0.0

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from rlassay.domain.file import Domain
 from rlassay.inputs.errors import InputError, suggest
+from rlassay.ranking.aggregates import DEFAULT_RESAMPLES
 from rlassay.ranking.metrics import METRICS, RANKINGS, REWARD
 from rlassay.ranking.normalisation import References
 
@@ -19,7 +20,7 @@ class RankOptions:
     lower_is_better: bool = False
     references: References | None = None
     interval: str = "corrected"
-    resamples: int = 2000
+    resamples: int = DEFAULT_RESAMPLES
     seed: int = 0
 
     def __post_init__(self) -> None:

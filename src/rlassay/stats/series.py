@@ -1,6 +1,7 @@
 """Spread and risk of a series of values, after Chan et al. (2020). Quantiles are linearly interpolated."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -64,6 +65,10 @@ def low_pass(values: Floats, cutoff: float) -> Floats:
     )
 
 
+def shared_times(several: Sequence[Series]) -> Floats:
+    return reduce(np.intersect1d, [times for times, _ in several])
+
+
 def across_series(
     several: Sequence[Series],
     statistic: Callable[[Floats], float],
@@ -71,8 +76,7 @@ def across_series(
     cutoff: float | None = None,
 ) -> Floats:
     """A statistic across series of their values nearest each time; by default, the times that all share."""
-    shared = set.intersection(*(set(times) for times, _ in several)) if at is None else ()
-    moments = np.array(sorted(shared)) if at is None else np.asarray(at)
+    moments = shared_times(several) if at is None else np.asarray(at)
     nearest = [
         (low_pass(values, cutoff) if cutoff else values)[
             np.searchsorted((times[1:] + times[:-1]) / 2, moments)

@@ -39,7 +39,8 @@ def _some(label: str, lines: Sequence[str]) -> Iterator[str]:
 
 def _states(run: Explanation) -> Iterator[str]:
     coverage = number(run.measures.get("state_coverage", 0), 3)
-    yield f"1. States: {run.states_seen:,} seen in training, {coverage}% of those reachable; evenness {run.state_evenness:.2f}"
+    seen = f"{run.states_seen:,} seen in training, {coverage}% of those reachable"
+    yield f"1. States: {seen}; evenness {run.state_evenness:.2f}"
     yield from _some(
         "frequent", [f"{_told(s.state)}, visits: {s.visits:,}" for s in run.states if s.frequent]
     )
@@ -51,7 +52,8 @@ def _actions(run: Explanation) -> Iterator[str]:
         number(run.measures.get("unified_coverage", 0), 3),
         number(run.mean_action_evenness, 2),
     )
-    yield f"2. Actions: {run.pairs_tried:,} state-action pairs tried, {coverage}% of those reachable; mean evenness {evenness}"
+    tried = f"{run.pairs_tried:,} state-action pairs tried, {coverage}% of those reachable"
+    yield f"2. Actions: {tried}; mean evenness {evenness}"
     yield from _some("certain in", [_told(each.state) for each in run.states if each.certain])
     yield from _some("uncertain in", [_told(each.state) for each in run.states if each.uncertain])
     common = [each for each in run.states if each.frequent]

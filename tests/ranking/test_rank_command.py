@@ -1,0 +1,93 @@
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import polars as pl
+import pytest
+
+import rlassay
+
+
+@pytest.fixture
+def tank(reference):
+    return reference / "tank"
+
+
+def assert_matches_tank(found, tank):
+    expected = json.loads((tank / "expected.json").read_text())
+    assert len(found["runs"]) == 9
+    for run in found["runs"]:
+        metrics = expected["runs"][run["algorithm"]][run["run"]]
+        assert {name: run["metrics"][name] for name in metrics} == pytest.approx(metrics, abs=1e-9, rel=0)
+    aggregates = {each["name"]: each["aggregate"] for each in found["algorithms"]}
+    assert aggregates == pytest.approx(expected["aggregate"], abs=1e-9, rel=0)
+
+
+def test_the_tank_is_matched(cli, tank):
+    printed = cli("rank", tank / "steps.csv", "--domain", tank / "domain.yaml", "--json")
+    assert_matches_tank(printed.json, tank)
+    assert (printed.json["ranking"], printed.json["winner"]) == ("domain", None)
+    assert list(printed.json["rankings"]) == ["domain", "reliability", "combined", "reward"]
+
+
+@pytest.mark.parametrize("read", [pl.read_csv, pd.read_csv])
+def test_the_tank_is_matched_from_a_shuffled_frame(tank, read):
+    frame = read(tank / "steps.csv")
+    shuffled = frame.sample(frac=1, random_state=0) if read is pd.read_csv else frame.reverse()
+    assert_matches_tank(rlassay.rank(shuffled, domain=tank / "domain.yaml").to_dict(), tank)
+
+
+def test_the_text_ends_with_the_verdict(cli, tank):
+    printed = cli(
+        "rank", tank / "steps.csv", "--domain", tank / "domain.yaml", "--weight", "best_sequences=2"
+    )
+    assert "sequences x2" in printed.out
+    assert "Each needs at least 4 runs" in printed.out.partition("Verdict")[2]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("wear,valve", "rust,valve", "no column 'wear'"),
+        ("0.598,0.034", "1.598,0.034", "line 3: 'level' is 1.598"),
+        ("-0.183,0.9566", "-0.183,NaN", "line 3: The reward is NaN"),
+        ("ends:", "end:", "line 9: Unknown key 'end'"),
+    ],
+)
+def test_bad_files_exit_2_with_one_message(cli, tank, tmp_path, old, new, words):
+    for name in ("steps.csv", "domain.yaml"):
+        (tmp_path / name).write_text((tank / name).read_text().replace(old, new, 1))
+    printed = cli("rank", tmp_path / "steps.csv", "--domain", tmp_path / "domain.yaml")
+    assert (printed.code, printed.out, printed.err.count("\n")) == (2, "", 1)
+    assert words in printed.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--ranking", "rewards"], "Did you mean 'reward'"),
+        (["--ranking", "domain"], "needs a domain file"),
+        (["--weight", "final=x"], "gives no number"),
+        (["--weight", "final_rewrd=1"], "Did you mean 'final_reward'"),
+        (["--weight", "final_reward=-1"], "from 0 up"),
+        (["--budget", "0.5"], "nothing within the budget"),
+    ],
+)
+def test_bad_flags_exit_2(cli, tank, flags, words):
+    printed = cli("rank", tank / "steps.csv", *flags)
+    assert (printed.code, words in printed.err) == (2, True)
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, rlassay.cli.app; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {"numpy", "polars", "scipy", "pydantic", "matplotlib", "jax", "numba"} & set(loaded.split())
+
+
+def test_real_logs(cli, real_data):
+    hopper = cli("rank", real_data / "logs/spinningup/hopper_3M", "--json").json
+    assert sorted(each["runs"] for each in hopper["algorithms"]) == [5, 5, 6, 8]
+    assert (sorted(hopper["contenders"]), hopper["winner"]) == (["SAC", "TD3"], None)
+    three_tasks = cli("rank", real_data / "logs/spinningup/ddpg_td3_1M", "--json").json
+    assert (len(three_tasks["tasks"]), three_tasks["winner"]) == (3, "TD3")
