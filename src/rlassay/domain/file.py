@@ -18,8 +18,8 @@ Value = bool | int | float | str
 class Component(Settings):
     """One quantity, cut at `edges` or taking one of `values`."""
 
-    edges: list[float] | None = Field(None, min_length=2)
-    values: list[Value] | None = Field(None, min_length=1)
+    edges: list[float] | None = Field(default=None, min_length=2)
+    values: list[Value] | None = Field(default=None, min_length=1)
     reachable: list[Value] | None = None
     # Its words: a phrase with {} for the bin, shares as percentages, and bins not worth a mention.
     say: str | None = None
@@ -80,13 +80,13 @@ Space = Mapping[str, Component]
 
 
 class Thresholds(Settings):
-    frequent_share: float = Field(0.1, ge=0, le=1)
-    rare_visits: int = Field(3, ge=0)
-    least_visits: int = Field(5, ge=1)
-    certain_evenness: float = Field(0.1, ge=0, le=1)
-    uncertain_evenness: float = Field(0.9, ge=0, le=1)
-    outlier_sd: float = Field(2, gt=0)
-    least_probability: float = Field(0.05, gt=0, le=1)
+    frequent_share: float = Field(default=0.1, ge=0, le=1)
+    rare_visits: int = Field(default=3, ge=0)
+    least_visits: int = Field(default=5, ge=1)
+    certain_evenness: float = Field(default=0.1, ge=0, le=1)
+    uncertain_evenness: float = Field(default=0.9, ge=0, le=1)
+    outlier_sd: float = Field(default=2, gt=0)
+    least_probability: float = Field(default=0.05, gt=0, le=1)
 
 
 class Domain(Settings):
@@ -94,13 +94,13 @@ class Domain(Settings):
     action: dict[str, Component] = Field(min_length=1)
     best: dict[str, list[Value]] | None = None
     ends: Literal["absorb", "continue"] = "absorb"
-    discount: float = Field(0.9, ge=0, lt=1)
+    discount: float = Field(default=0.9, ge=0, lt=1)
     thresholds: Thresholds = Thresholds()
 
     @field_validator("best")
     @classmethod
     def _check_best(cls, best: dict[str, list[Value]] | None, info: ValidationInfo) -> Any:
-        state = info.data.get("state")
+        state = info.data.get("state", {})
         for name, span in (best or {}).items() if state else ():
             if name not in state:
                 raise ValueError(f"'{name}' is not a component of the state. {suggest(name, state)}")

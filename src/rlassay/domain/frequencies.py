@@ -91,4 +91,4 @@ def reward_deviations(run: Binned, pairs: Pairs) -> Floats:
         return np.zeros(len(counted))
     gaps, spread = pairs.mean_reward - pairs.mean_reward[counted].mean(), pairs.mean_reward[counted].std()
     outlying = counted & (np.abs(gaps) > thresholds.outlier_sd * spread + TIE)
-    return np.divide(gaps, spread, out=np.zeros(len(gaps)), where=outlying)
+    return np.where(outlying, gaps / max(spread, TIE), 0.0)

@@ -66,7 +66,7 @@ class Table:
     def read(self, wanted: Mapping[str, Kind]) -> pl.DataFrame:
         """The `wanted` columns under their keys, and `line`: each row's number, for messages."""
         positions = {key: self._position(kind.column) for key, kind in wanted.items()}
-        parts = []
+        parts: list[pl.DataFrame] = []
         for batch in self.batches(sorted(set(positions.values()))):
             columns, worded = {}, {}
             for key, kind in wanted.items():

@@ -60,7 +60,7 @@ def validate(data: Any, model: type[Model], file: Path | None = None) -> Model:
         error = min(failure.errors(), key=lambda each: each["type"] != "extra_forbidden")
     keys = _keys_in(data, error["loc"])
     name = ".".join(map(str, keys))
-    remedy = None
+    remedy: str | None = None
     if error["type"] == "extra_forbidden":
         key = str(error["loc"][-1])
         problem, remedy = f"Unknown key {key!r}", suggest(key, _sibling_keys(model, error["loc"]))

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, count
 
@@ -17,6 +17,9 @@ from rlassay.stats.permutation import Stratum, permutation_test
 from rlassay.stats.ranks import weight_above
 
 ALPHA = 0.05
+
+# Whether it is the first algorithm's, and its training or else its task and row.
+_Unit = tuple[bool, str | tuple[str, int]]
 
 
 def threshold_for(algorithms: int) -> float:
@@ -79,8 +82,8 @@ def _strata(records: Sequence[_Record], first: str, second: str) -> tuple[list[S
 
     A training that was scored on several tasks is one unit, and swaps only with units on the same tasks.
     """
-    scores = defaultdict[tuple[bool, Hashable], float](float)
-    tasks = defaultdict[tuple[bool, Hashable], list[str]](list)
+    scores = defaultdict[_Unit, float](float)
+    tasks = defaultdict[_Unit, list[str]](list)
     chances = 0.0
     for record in records:
         field = record.field

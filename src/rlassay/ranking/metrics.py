@@ -78,7 +78,7 @@ def _rewards_per_step(view: RunView, *, test: bool) -> Floats:
         return np.empty(0)
     episodes = view.run.steps.episodes
     chosen = episodes.finished & (episodes.test == test)
-    return episodes.total[chosen] / episodes.length[chosen]
+    return np.asarray(episodes.total[chosen] / episodes.length[chosen])
 
 
 def mean_reward(view: RunView) -> float | None:

@@ -12,7 +12,7 @@ from rlassay.inputs.errors import InputError
 from rlassay.records.runs import Curve, Floats
 
 RUN_KEYS = ("algorithm", "task", "run")
-ROLES = (*RUN_KEYS, "phase", "episode", "step", "reward", "terminated", "truncated", LINE)
+ROLES = (*RUN_KEYS, "phase", "episode", "step", "reward", "terminated", "truncated", "unfinished", LINE)
 PHASES = ("train", "test")
 
 
@@ -48,7 +48,8 @@ class Steps:
         """Order and check one run's rows.
 
         `frame` has numeric `episode`, `step` and `reward`, and a column for each component. `phase`
-        (train or test), Boolean `terminated` and `truncated`, and `line` (for messages) are optional.
+        (train or test), Boolean `terminated` and `truncated`, and `line` (for messages) are optional,
+        as is `unfinished`, which marks the episodes whose steps are real but whose returns are partial.
         """
         if LINE not in frame.columns:
             frame = frame.with_row_index(LINE, 1)
@@ -100,7 +101,10 @@ class Steps:
         length = last - first + 1 - closed
         test = (self.frame["phase"].gather(first) == "test").to_numpy()
         flagged = (self.frame["terminated"] | self.frame["truncated"]).to_numpy()[last]
-        finished = self._finished(closed | flagged, length, test)
+        if "unfinished" in self.frame.columns:
+            finished = (length > 0) & ~self.frame["unfinished"].gather(last).fill_null(False).to_numpy()
+        else:
+            finished = self._finished(closed | flagged, length, test)
         clock = self._clock(first, length, test)
         return Episodes(first, length, np.add.reduceat(self.rewards(), first), test, finished, clock)
 

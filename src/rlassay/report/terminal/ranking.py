@@ -68,9 +68,8 @@ def _task_tables(result: RankingResult) -> list[RenderableType]:
         for name, each in tables.items():
             if task not in brief and name in (result.ranking, "domain", "combined"):
                 parts += [heading(f"{name.capitalize()} ranking on {task}"), _table(each, result)]
-    firsts = [
-        (task, listed(each.leaders)) for task in brief if (each := result.by_task[task].get(result.ranking))
-    ]
+    chosen = {task: result.by_task[task].get(result.ranking) for task in brief}
+    firsts = [(task, listed(each.leaders)) for task, each in chosen.items() if each]
     return (
         [*parts, heading("First on each task"), table(["task", "first"], firsts, left=2)] if firsts else parts
     )
