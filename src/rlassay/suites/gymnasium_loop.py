@@ -1,6 +1,7 @@
 """The system of a suite that names a Gymnasium environment and a policy, and leaves the loop to us."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import gymnasium
@@ -20,6 +21,9 @@ class GymnasiumLoop:
         self._settings, self._awaited = settings, awaited
         policy = settings["policy"]
         self._policy = load_policy(policy) if policy.lower().endswith(".npz") else load_callable(policy)
+        # Imports the environment outside any episode's time limit. It may need a task's own arguments.
+        with suppress(Unusable):
+            self._make({}).close()
 
     def __call__(self, given: Any) -> None:
         case, task = current_case(), given if isinstance(given, dict) else {}

@@ -28,7 +28,9 @@ _LONGEST_PATH = 1024
 _MOST_FILES_IN_A_NAMED_FOLDER = 1_000
 # A larger file that was only named is known by its stamp, or a folder of checkpoints would be read whole.
 _MOST_BYTES_ON_SUSPICION = 16 << 20
-_LIBRARY = re.compile(r"[/\\](site-packages|dist-packages|__pycache__|[^/\\]+\.(dist|egg)-info)([/\\]|$)")
+_LIBRARY = re.compile(
+    r"[/\\]((site|dist)-packages|__pycache__|python\d+\.zip|[^/\\]+\.(dist|egg)-info)([/\\]|$)"
+)
 _SYSTEM = ("/dev", "/etc", "/lib", "/lib64", "/proc", "/sys", "/usr/lib", "/usr/lib64", "/usr/share")
 
 

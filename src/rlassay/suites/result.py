@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from rlassay.gates.decide import Decision
+    from rlassay.offpolicy.weights import Weights
 
 
 @dataclass(frozen=True)
@@ -31,17 +32,6 @@ class TaskValue:
 
 
 @dataclass(frozen=True)
-class Weights:
-    """The importance weights behind an off-policy estimate, with a histogram of one more edge than counts."""
-
-    effective_sample_size: float
-    largest: float
-    mean: float
-    edges: tuple[float, ...] = ()
-    counts: tuple[int, ...] = ()
-
-
-@dataclass(frozen=True)
 class Metric:
     """An estimate and its interval. Rates are fractions, and in a comparison all three are differences.
 
@@ -64,7 +54,7 @@ class Metric:
     tasks: tuple[TaskValue, ...] = field(default=(), repr=False)
     # Point estimates to show beside the headline one: "candidate" and "baseline", or "plain" and the like.
     other_estimates: Mapping[str, float | None] = field(default_factory=dict)
-    weights: Weights | None = None
+    weights: "Weights | None" = None
     assumptions: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 

@@ -172,7 +172,7 @@ def _check_gymnasium_input(dataset: Dataset, case: Case) -> None:
     given = case.input if isinstance(case.input, Mapping) else {}
     for key, kind in _GYMNASIUM_INPUT.items():
         value = given.get(key)
-        if value is not None and (type(value) is not kind or (kind is int and value < 0)):
+        if value is not None and (type(value) is not kind or (isinstance(value, int) and value < 0)):
             wanted = "a whole number, 0 or more" if kind is int else "an object of names and values"
             raise dataset.error(case, f"input.{key} is {repr(value)[:40]}", f"Write {wanted}")
 

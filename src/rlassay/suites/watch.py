@@ -16,6 +16,7 @@ from rlassay.suites.fingerprints import LOG_SUFFIXES, Load, variable_digest
 from rlassay.suites.journal import Journal
 
 _NOT_READ = os.O_WRONLY | os.O_TRUNC | os.O_APPEND | os.O_EXCL
+_STANDARD = ("<frozen", os.path.dirname(os.__file__) + os.sep)
 # They start processes without an audit event.
 _SPAWNERS = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver")
 # The parts of rlassay that can change what happens in an episode.
@@ -98,11 +99,11 @@ class Watch:
                     self._journal.adopt(place + os.sep * os.path.isdir(place))
 
     def _patch(self) -> None:
-        def naming(function: Callable[..., Any]) -> Any:
+        def naming(function: Callable[..., Any], wanted: Callable[[Any], bool]) -> Any:
             @wraps(function)
             def call(*parts: Any) -> Any:
                 if (path := function(*parts)) not in self._paths:
-                    self.tell(self._handed_over, path)
+                    self.tell(lambda: self._handed_over(path) if wanted(path) else None)
                 return path
 
             return call
@@ -111,10 +112,14 @@ class Watch:
             self.tell(self._asked_for, name)
             return usual_get(environment, name)
 
+        def joined_for_the_user(path: Any) -> bool:
+            """Libraries join their way through many folders that have nothing to do with the system."""
+            return self._called_directly() if os.path.isdir(path) else self._called_by_the_user()
+
         usual_get = type(os.environ).__getitem__
-        type(os.environ).__getitem__ = get_variable  # type: ignore[method-assign, assignment]
-        PurePath.__str__ = naming(PurePath.__str__)  # type: ignore[method-assign]
-        os.path.join = naming(os.path.join)
+        type(os.environ).__getitem__ = get_variable  # type: ignore[method-assign]
+        PurePath.__str__ = naming(PurePath.__str__, lambda _: self._called_by_the_user())  # type: ignore[method-assign]
+        os.path.join = naming(os.path.join, joined_for_the_user)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if handler := self._handlers.get(event):
@@ -148,8 +153,7 @@ class Watch:
                     self._journal.mentioned(os.fsdecode(word))
 
     def _asked_for(self, name: str) -> None:
-        frames = (frame.f_code.co_filename for frame in _callers())
-        if next((file for file in frames if not file.startswith("<frozen")), None) in self._sources:
+        if self._called_directly():
             value = os.environ.get(name)
             self._journal.add(Load("variable", name, variable_digest(value, self._journal.folder)))
             self._journal.mentioned(value or "")
@@ -160,7 +164,7 @@ class Watch:
             self._journal.mentioned(text, beside=os.path.abspath(code.co_filename))
 
     def _not_found(self, name: str, places: list[str]) -> None:
-        for place in places:
+        for place in places if self._called_directly() else ():
             for file in (f"{name}.py", os.path.join(name, "__init__.py")):
                 self._journal.named(_absolute(os.path.join(place, file)))
 
@@ -177,8 +181,14 @@ class Watch:
             for value in list(members.values()):
                 if type(value) is str and value != file:
                     self._journal.mentioned(value)
-        elif "." not in name and name not in sys.stdlib_module_names and not name.startswith("__"):
+        elif "." not in name and "-packages" in str(file or members.get("__path__")):
             self._journal.add(Load("package", name, ""))
+
+    def _called_directly(self) -> bool:
+        """True when only the standard library stands between here and the user's code."""
+        files = (frame.f_code.co_filename for frame in _callers())
+        beyond = (file for file in files if not file.startswith(_STANDARD) or "-packages" in file)
+        return next(beyond, None) in self._sources
 
     def _called_by_the_user(self) -> bool:
         """False for what the import system does, and what a library does as it is imported."""
