@@ -26,7 +26,7 @@ from rliable import library, metrics
 matrix = json.load(open(sys.argv[1]))["score_matrix"]
 low, high = np.array(matrix["game_min"]), np.array(matrix["game_max"])
 scores = {name: (np.array(rows) - low) / (high - low) for name, rows in matrix["raw"].items()}
-four = metrics.aggregate_iqm, metrics.aggregate_mean, metrics.aggregate_median, metrics.aggregate_optimality_gap
+four = [getattr(metrics, f"aggregate_{name}") for name in ("iqm", "mean", "median", "optimality_gap")]
 start = time.perf_counter()
 library.get_interval_estimates(scores, lambda x: np.array([each(x) for each in four]), reps=int(sys.argv[2]))
 print(time.perf_counter() - start)

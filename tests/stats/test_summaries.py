@@ -38,18 +38,22 @@ def true_centres(mean, sd):
 
 
 def coverage(world, runs, method, trials):
-    """Of the four centres, the share above 0.8, and the chance of exceeding a sample one SD lower."""
+    """Of the IQM, the mean, the median and the shortfall."""
     mean, sd = map(np.array, WORLDS[world])
-    truth = [*true_centres(mean, sd), stats.norm.sf(0.8, mean, sd).mean(), stats.norm.cdf(0.5**0.5)]
-    random, hits = rng(runs), []
+    truth, random = true_centres(mean, sd), rng(runs)
+    samples = (sample(random.normal(mean, sd, (runs, len(sd))).T) for _ in range(trials))
+    found = np.array([centres(each, method, 300, random) for each in samples])
+    return np.mean((found[:, 1] <= truth) & (truth <= found[:, 2]), axis=0)
+
+
+def coverage_of_proportions(world, runs, trials):
+    """Of the share above 0.8, and of the chance of exceeding a sample that is one SD lower."""
+    mean, sd = map(np.array, WORLDS[world])
+    truth, random, hits = [stats.norm.sf(0.8, mean, sd).mean(), stats.norm.cdf(0.5**0.5)], rng(runs), []
     for _ in range(trials):
-        first, second = (sample(random.normal(at, sd, (runs, len(sd))).T) for at in (mean, mean - sd))
-        found = [
-            centres(first, method, 300, random),
-            shares_above(first, np.array([0.8]), method, 200, random),
-            chances_of_exceeding([first, second], method, 200, [random, random])[0, 1],
-        ]
-        _, lower, upper = np.hstack(found)
+        pair = [sample(random.normal(at, sd, (runs, len(sd))).T) for at in (mean, mean - sd)]
+        share = shares_above(pair[0], np.array([0.8]), "corrected", 200, random)
+        _, lower, upper = np.hstack([share, chances_of_exceeding(pair, "corrected", 200, [random] * 2)[0, 1]])
         hits.append((lower <= truth) & (truth <= upper))
     return np.mean(hits, axis=0)
 
@@ -58,6 +62,11 @@ def coverage(world, runs, method, trials):
 def test_corrected_intervals_keep_their_level_with_few_runs(world, runs):
     iqm, mean, *others = coverage(world, runs, "corrected", 1000)
     assert min(iqm, mean) >= 0.93 and min(others) >= 0.91
+
+
+@pytest.mark.parametrize(("world", "runs"), [("one task", 3), ("one task", 10), ("eight unlike", 5)])
+def test_so_do_those_of_proportions(world, runs):
+    assert coverage_of_proportions(world, runs, 400).min() >= 0.93
 
 
 def test_the_percentile_interval_does_not():

@@ -3,7 +3,9 @@
 from rlassay.readers import (
     dopamine,
     mesa,
+    minari,
     netlogo,
+    recording,
     rllib,
     sb3,
     sb3_monitor,
@@ -12,14 +14,19 @@ from rlassay.readers import (
     tables,
     tensorboard_csv,
     tensorboard_events,
+    trajectories,
     wandb,
 )
 from rlassay.readers.format import File, Format
 
 FORMATS = (
     study.FORMAT,
+    recording.FORMAT,
+    minari.HDF5,
+    minari.ARROW,
     sb3_monitor.FORMAT,
     sb3.EVALUATIONS,
+    trajectories.FORMAT,
     sb3.PROGRESS,
     spinningup.FORMAT,
     rllib.FORMAT,

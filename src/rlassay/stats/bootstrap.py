@@ -18,6 +18,7 @@ Method = Literal["corrected", "percentile"]
 LEVEL = 0.95
 _TAIL = (1 - LEVEL) / 2
 _CHUNK_WEIGHTS = 2**16
+_LEAST_CHUNK = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +88,7 @@ def resample(
     statistics for each row of weights. It is called on a bounded number of resamples at a time.
     """
     point = statistic(*(strata.weights[None] for strata in samples))[0]
-    chunk = max(1, _CHUNK_WEIGHTS // max(len(strata.labels) for strata in samples))
+    chunk = max(_LEAST_CHUNK, _CHUNK_WEIGHTS // max(len(strata.labels) for strata in samples))
     replicates = np.empty((resamples, len(point)))
     for start in range(0, resamples, chunk):
         rows = replicates[start : start + chunk]
