@@ -25,3 +25,7 @@ def show(result: "Presentable", as_json: bool, html: Path | None = None, export:
         print(result.to_json())
     else:
         Console(width=None if Console().is_terminal else _PIPED_WIDTH).print(result)
+    if html:
+        tell(f"The report is in {result.save_html(html)}")
+    if export:
+        tell(f"{len(result.export(export)):,} files of figures and tables are in {export}")

@@ -1,0 +1,32 @@
+"""The report's figures, for your own Matplotlib figure.
+
+Each function takes a result and an optional `ax`, draws on it and returns it. With no `ax` it makes a new
+pyplot figure. A task, algorithm or metric may be left out where the result has only one.
+"""
+
+from rlassay.report.figures.aggregates import improvement, score_intervals
+from rlassay.report.figures.behaviour import move_graph, state_map
+from rlassay.report.figures.curves import learning_curves, performance_profiles, sample_efficiency
+from rlassay.report.figures.epidemic import epidemic
+from rlassay.report.figures.evaluation import gates, task_values, weights
+from rlassay.report.figures.final_policies import final_policies, policy_gaps
+from rlassay.report.figures.standings import reward_spread, standings, who_beats_whom
+
+__all__ = [
+    "epidemic",
+    "final_policies",
+    "gates",
+    "improvement",
+    "learning_curves",
+    "move_graph",
+    "performance_profiles",
+    "policy_gaps",
+    "reward_spread",
+    "sample_efficiency",
+    "score_intervals",
+    "standings",
+    "state_map",
+    "task_values",
+    "weights",
+    "who_beats_whom",
+]

@@ -1,0 +1,1 @@
+"""What a report says, as blocks that a page shows and an export writes to files."""

@@ -1,0 +1,197 @@
+"""The first screen of `run`, `compare` and `offpolicy`."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from rlassay.gates.decide import Decision
+from rlassay.inputs.errors import listed
+from rlassay.report.content.blocks import Card, Cards, Cell, Sheet, Summary, Tone
+from rlassay.report.content.cells import amount, count, counted, figure, label, ranged, words
+from rlassay.report.numbers import number
+from rlassay.report.terminal.evaluation import amount as in_units
+from rlassay.suites.result import EvaluationResult, Metric, Subject
+
+STATES: dict[str, tuple[str, Tone]] = {
+    "PASS": ("Met", "good"),
+    "FAIL": ("Not met", "bad"),
+    "INSUFFICIENT_EVIDENCE": ("Undecided", "open"),
+}
+_MOST_CARDS = 6
+
+
+def evaluation_summary(result: EvaluationResult) -> Summary:
+    names = " against ".join(map(named, result.subjects))
+    kind = {"run": "Evaluation", "compare": "Comparison", "offpolicy": "Evaluation"}[result.kind]
+    headline, tone = _headline(result)
+    undecided = [each for each in result.decisions if each.state == "INSUFFICIENT_EVIDENCE"]
+    points = [(f"What would settle {each.id}", each.reason) for each in undecided[:2]]
+    warnings = dict.fromkeys(warning for metric in result.metrics.values() for warning in metric.warnings)
+    points += [("Take care", " ".join(warnings))] * bool(warnings)
+    return Summary(
+        f"{kind} of {names}" if names else f"A new policy, judged from {result.title}",
+        headline,
+        tone,
+        [*points, ("What it rests on", _basis(result))],
+        Cards(list(_cards(result))[:_MOST_CARDS]),
+        [metrics_sheet(result), *[gates_sheet(result)] * bool(result.decisions)],
+        result.notes,
+    )
+
+
+def named(subject: Subject) -> str:
+    return " ".join(filter(None, (subject.name, subject.version)))
+
+
+def written(result: EvaluationResult, metric: Metric, value: float | None) -> str:
+    return in_units(value, metric, result.kind == "compare")
+
+
+def _headline(result: EvaluationResult) -> tuple[str, Tone]:
+    if not result.decisions:
+        return f"{_findings(result)} No gates were set, so nothing is approved.", "plain"
+    failed, undecided = (
+        [each.id for each in result.decisions if each.state == state] for state in list(STATES)[1:]
+    )
+    if not failed and not undecided:
+        gates = len(result.decisions)
+        return (
+            f"Passed: the evidence meets {'the gate' if gates == 1 else 'both gates' if gates == 2 else f'all {gates} gates'}.",
+            "good",
+        )
+    sentences = [f"The policy fails {_gates(failed)}."] * bool(failed)
+    sentences += [f"There is not enough evidence to decide {_gates(undecided)}."] * bool(undecided)
+    start = "Blocked." if result.exit_code else "Not blocked, though not every gate is met."
+    return " ".join([start, *sentences]), "bad" if failed else "open"
+
+
+def _gates(ids: list[str]) -> str:
+    return f"the gate{'s' * (len(ids) > 1)} {listed(ids, 4)}"
+
+
+def _findings(result: EvaluationResult) -> str:
+    known = [each for each in result.metrics.values() if each.lower is not None and each.upper is not None]
+    if not known:
+        return "No metric could be computed."
+    if result.kind != "compare":
+        return f"{known[0].name} lies between {written(result, known[0], known[0].lower)} and {written(result, known[0], known[0].upper)}."
+    higher = [each.name for each in known if (each.lower or 0) > 0]
+    lower = [each.name for each in known if (each.upper or 0) < 0]
+    moved = [
+        f"{side} on {listed(names, 3)}" for side, names in (("higher", higher), ("lower", lower)) if names
+    ]
+    return (
+        f"The candidate is {' and '.join(moved)}."
+        if moved
+        else "These tasks can't tell the candidate from the baseline."
+    )
+
+
+def _basis(result: EvaluationResult) -> str:
+    metrics = list(result.metrics.values())
+    units = max((each.observed + each.missing for each in metrics), default=0)
+    missing = max((each.missing for each in metrics), default=0)
+    said = counted(units, "task" if result.unit == "task" else f"logged {result.unit}")
+    if result.unit == "task" and (sizes := dict.fromkeys(each.replicates for each in result.subjects)):
+        said += f", with {' and '.join(map(str, sizes))} episode{'s' * (max(sizes) > 1)} of each"
+    elif weights := next((each.weights for each in metrics if each.weights), None):
+        said += f", worth about {number(weights.effective_sample_size, 2)} made by the new policy itself"
+    said += f". Each range is a {100 * result.confidence_level:g}% interval."
+    return said + f" Values are missing for {missing:,}, and count at their worst." * bool(missing)
+
+
+def _cards(result: EvaluationResult) -> Iterator[Card]:
+    """The gates that stand in the way first, then the metrics that have no gate."""
+    urgency = ["FAIL", "INSUFFICIENT_EVIDENCE", "PASS"]
+    for decision in sorted(result.decisions, key=lambda each: urgency.index(each.state)):
+        value, span = _estimate(result, result.metrics[decision.metric])
+        yield Card(
+            decision.id,
+            value,
+            f"{span} {decision.metric} must be {requirement(result, decision)}.",
+            *STATES[decision.state],
+        )
+    for metric in result.metrics.values():
+        if all(decision.metric != metric.name for decision in result.decisions):
+            yield Card(metric.name, *_estimate(result, metric))
+
+
+def requirement(result: EvaluationResult, decision: Decision) -> str:
+    """The gate in the units that its metric is shown in."""
+    metric = result.metrics[decision.metric]
+
+    def in_percent(found: re.Match[str]) -> str:
+        return written(result, metric, float(found[0]))
+
+    return (
+        re.sub(r"-?\d+(?:\.\d+)?(?:e-?\d+)?", in_percent, decision.requirement)
+        if metric.is_rate
+        else decision.requirement
+    )
+
+
+def _estimate(result: EvaluationResult, metric: Metric) -> tuple[str, str]:
+    if metric.not_computed:
+        return "-", f"Not computed: {metric.not_computed}."
+    estimate, lower, upper = (
+        written(result, metric, it) for it in (metric.estimate, metric.lower, metric.upper)
+    )
+    return estimate, f"Between {lower} and {upper}."
+
+
+def metrics_sheet(result: EvaluationResult) -> Sheet:
+    compared = result.kind == "compare"
+    others = (
+        list({name: None for each in result.metrics.values() for name in each.other_estimates})
+        if compared
+        else []
+    )
+
+    def row(metric: Metric) -> Iterator[Cell]:
+        yield words(metric.name)
+        yield ranged(metric.estimate, metric.lower, metric.upper, partial(written, result, metric))
+        yield from (
+            figure(metric.other_estimates.get(side), partial(in_units, metric=metric)) for side in others
+        )
+        yield from (count(metric.observed), count(metric.missing), words(metric.method.replace("_", " ")))
+
+    return Sheet(
+        "metrics",
+        "Estimates",
+        f"With {100 * result.confidence_level:g}% intervals."
+        + " A difference is the candidate minus the baseline, task by task." * compared,
+        [
+            label("Metric"),
+            amount("Difference" if compared else "Estimate", "estimate", "lower", "upper"),
+            *(amount(side.capitalize()) for side in others),
+            amount(f"{result.unit.capitalize()}s", "observed"),
+            amount("Missing"),
+            label("Method"),
+        ],
+        [list(row(metric)) for metric in result.metrics.values()],
+    )
+
+
+def gates_sheet(result: EvaluationResult) -> Sheet:
+    return Sheet(
+        "gates",
+        "Gates",
+        "A gate is met, or not met, only when the whole interval lies on one side of it.",
+        [
+            label("Gate", "id"),
+            label("Metric"),
+            label("Must be", "requirement"),
+            label("State"),
+            label("Reason"),
+        ],
+        [
+            [
+                words(each.id),
+                words(each.metric),
+                Cell(requirement(result, each), (each.requirement,)),
+                Cell(STATES[each.state][0], (each.state,), strong=True),
+                words(each.reason.replace(each.requirement, requirement(result, each), 1)),
+            ]
+            for each in result.decisions
+        ],
+    )

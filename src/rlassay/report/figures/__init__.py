@@ -1,0 +1,1 @@
+"""Results drawn with Matplotlib, each figure on one axes."""

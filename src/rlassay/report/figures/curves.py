@@ -1,0 +1,149 @@
+"""Curves, one for each algorithm, named at their ends so that no reader depends on colour."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from scipy.optimize import isotonic_regression
+
+from rlassay.ranking import aggregate_results
+from rlassay.records.runs import Floats
+from rlassay.report.content.order import best_first
+from rlassay.report.figures.aggregates import aggregates_of
+from rlassay.report.figures.choosing import Ranked, chosen, ranking_of
+from rlassay.report.figures.style import GREY, PALETTE, Brief, axes_or_new, literal
+
+MOST_POINTS = 50
+_LABEL_GAP = 0.075
+
+
+@dataclass(frozen=True)
+class _Curve:
+    name: str
+    y: Floats
+    band: tuple[Floats, Floats] | None
+
+
+def learning_curves(
+    result: Ranked,
+    task: str | None = None,
+    *,
+    algorithms: Sequence[str] | None = None,
+    points: int = MOST_POINTS,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each algorithm's median return during training, in a band that holds the middle half of its runs.
+
+    Neighbouring windows are averaged down to at most `points`. The first eight of `algorithms`, by default
+    the best placed, get a colour and a name; the others are grey.
+    """
+    ranking = ranking_of(result)
+    with_curves = {each.name: each for each in ranking.tasks if each.bands}
+    summary = with_curves[chosen("task", task, with_curves)]
+
+    def thinned(values: Floats | None) -> Floats:
+        whole = np.asarray(values)
+        return np.array([part.mean() for part in np.array_split(whole, min(points, len(whole)))])
+
+    curves = [
+        _Curve(name, thinned(band.median), (thinned(band.lower_quartile), thinned(band.upper_quartile)))
+        for name, band in summary.bands.items()
+    ]
+    ax = _draw(ax, thinned(summary.grid), curves, _order(result, algorithms))
+    ax.set_xlabel(f"Training {literal(summary.clock)}")
+    negated = ", negated" * bool(ranking.settings.get("lower_is_better"))
+    ax.set_ylabel(f"{'Test' if summary.phase == 'test' else 'Training'} return{negated}")
+    return ax
+
+
+def performance_profiles(
+    result: Ranked, *, algorithms: Sequence[str] | None = None, ax: Axes | None = None
+) -> Axes:
+    """The share of each algorithm's runs that score above each level. A higher curve is better."""
+    aggregates = aggregates_of(result)
+    curves = [_curve(each.name, each.profile) for each in aggregates.algorithms]
+    ax = _draw(ax, np.array(aggregates.thresholds), curves, _order(result, algorithms), name_ends=False)
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.set(xlabel="Normalised score", ylabel="Runs that score higher")
+    return ax
+
+
+def sample_efficiency(
+    result: Ranked, *, algorithms: Sequence[str] | None = None, ax: Axes | None = None
+) -> Axes:
+    """The interquartile mean of the normalised scores as training goes on."""
+    aggregates = aggregates_of(result)
+    curves = [_curve(each.name, each.efficiency) for each in aggregates.algorithms if each.efficiency]
+    chosen("algorithm", curves[0].name if curves else None, [curve.name for curve in curves])
+    ax = _draw(ax, np.array(aggregates.budget_shares), curves, _order(result, algorithms))
+    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.set(xlabel="Share of the training budget", ylabel="Normalised score (IQM)")
+    return ax
+
+
+def _order(result: Ranked, algorithms: Sequence[str] | None) -> list[str]:
+    known = best_first(ranking_of(result))
+    return known if algorithms is None else [chosen("algorithm", name, known) for name in algorithms]
+
+
+def _curve(name: str, band: aggregate_results.Band) -> _Curve:
+    ends = None if band.lower is None else (np.array(band.lower), np.array(band.upper))
+    return _Curve(name, np.array(band.point), ends)
+
+
+def _draw(
+    ax: Axes | None, x: Floats, curves: Sequence[_Curve], order: Sequence[str], name_ends: bool = True
+) -> Axes:
+    ax = axes_or_new(ax, grid="y")
+    ends = []
+    for curve in sorted(
+        (curve for curve in curves if curve.name in order), key=lambda curve: order.index(curve.name)
+    ):
+        at = order.index(curve.name)
+        named, group = at < len(PALETTE), f"series-{at}"
+        colour = PALETTE[at] if named else GREY
+        dashes = "-" if at < 4 or not named else (0, (4, 1.2))
+        look = {"color": colour, "linestyle": dashes, "linewidth": 1.6 if named else 0.6, "gid": group}
+        (line,) = ax.plot(x, curve.y, marker="o" * (len(x) == 1), zorder=3 - at / len(order), **look)  # type: ignore[arg-type]
+        if named and curve.band:
+            faint = 0.16 if len(curves) <= 4 else 0.09
+            ax.fill_between(x, *curve.band, color=colour, alpha=faint, linewidth=0, gid=f"band-{at}")
+        if named:
+            ends.append((curve, line))
+    ax.margins(x=0)
+    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+    ax.xaxis.set_major_formatter(Brief())
+    names = [literal(curve.name, 18) for curve, _ in ends]
+    lines = [line for _, line in ends]
+    if name_ends:
+        _name_ends(ax, names, lines)
+    elif lines:
+        key = ax.legend(lines, ["name"] * len(lines), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        # Set afterwards, since a legend would drop a name that starts with an underscore.
+        for text, name in zip(key.get_texts(), names, strict=True):
+            text.set(text=name, fontsize="small")
+    return ax
+
+
+def _name_ends(ax: Axes, names: Sequence[str], lines: Sequence[Line2D]) -> None:
+    low, high = ax.get_ylim()
+    ends = np.array([(np.asarray(line.get_ydata())[-1] - low) / (high - low) for line in lines])
+    for name, line, end, height in zip(names, lines, ends, _spread(np.nan_to_num(ends)), strict=True):
+        outside = {"transform": ax.transAxes, "clip_on": False, "gid": line.get_gid()}
+        ax.add_artist(
+            Line2D([1, 1.035, 1.06], [end, height, height], color=line.get_color(), lw=1, **outside)
+        )
+        ax.text(1.075, height, name, va="center", fontsize="small", **outside)
+
+
+def _spread(heights: Floats) -> Floats:
+    """The nearest heights between 0 and 1 that leave room for a line of text each."""
+    order = np.argsort(heights, kind="stable")
+    room = np.arange(len(heights)) * _LABEL_GAP
+    spread = np.empty(len(heights))
+    if len(heights):
+        spread[order] = np.clip(isotonic_regression(heights[order] - room).x, 0.02, 0.98 - room[-1]) + room
+    return spread
