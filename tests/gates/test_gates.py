@@ -8,6 +8,7 @@ from rlassay.gates.release import Release, load_release
 from rlassay.inputs.errors import InputError
 from rlassay.stats.interval import Interval
 from rlassay.stats.means import Sample, mean_interval
+from rlassay.stats.quantiles import quantile_interval
 
 OPEN = "INSUFFICIENT_EVIDENCE"
 
@@ -97,6 +98,15 @@ def test_the_advised_number_of_tasks_settles_the_rule_and_far_fewer_do_not(thres
 
     assert state(advised.more_needed) == ("PASS" if threshold < 0.8 else "FAIL")
     assert state(int(advised.more_needed * 0.8)) == OPEN
+
+
+def test_a_quantile_is_given_advice_too():
+    def open_rule(copies, method):
+        sample = Sample.of(np.tile(np.arange(20), copies), (0, 100))
+        return decision({"min": 7}, quantile_interval(sample, 0.5, method=method))
+
+    copies = 1 + -(-open_rule(1, "gaffke").more_needed // 20)
+    assert [open_rule(each, "betting").state for each in (copies // 2, copies)] == [OPEN, "PASS"]
 
 
 def test_no_number_is_advised_when_missing_tasks_keep_the_rule_open():

@@ -31,10 +31,13 @@ def passes(count, size):
 
 
 @pytest.mark.parametrize("level", [0.8, 0.95, 0.999])
-@pytest.mark.parametrize(("count", "size"), [(0, 1), (1, 1), (0, 30), (7, 30), (30, 30), (46, 10_000)])
+@pytest.mark.parametrize(
+    ("count", "size"), [(0, 1), (1, 1), (0, 30), (7, 30), (30, 30), (46, 10_000), (400_000, 1_000_000)]
+)
 def test_passes_get_the_exact_binomial_interval(count, size, level):
     interval = mean_interval(passes(count, size), level)
-    assert (interval.lower, interval.upper) == pytest.approx(binomtest(count, size).proportion_ci(level))
+    exact = binomtest(count, size).proportion_ci(level)
+    assert (interval.lower, interval.upper) == pytest.approx(exact, abs=1e-11)
     assert (interval.method, interval.level) == ("clopper_pearson", level)
 
 
@@ -86,8 +89,7 @@ def test_the_betting_bound_is_where_the_wealth_reaches_its_goal():
 
 
 def test_the_betting_interval_keeps_narrowing_on_rare_values():
-    basis = mean_interval(passes(5, 1000)).basis
-    lower, upper = basis.repeated(10_000).bounds(0.95, "betting")
+    lower, upper = mean_interval(passes(5, 1000)).project(10_000)
     assert 0.0049 < lower < 0.005 < upper < 0.0052
 
 

@@ -10,9 +10,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rlassay.api.evaluation import EvaluationReport
+from rlassay.api.evaluation import EvaluationReport, Gates, given_gates
 from rlassay.gates.decide import Verdict, decide
-from rlassay.gates.release import HIGHEST_LEVEL, LOWEST_LEVEL, Release, load_release
+from rlassay.gates.release import HIGHEST_LEVEL, LOWEST_LEVEL, Release
 from rlassay.inputs.errors import InputError
 from rlassay.offpolicy.design import Design, Logging
 from rlassay.offpolicy.estimate import Estimator
@@ -40,7 +40,7 @@ def evaluate_log(
     logging: Literal["fixed", "adaptive"] | None = None,
     method: Method | None = None,
     confidence_level: float | None = None,
-    policy: str | os.PathLike[str] | None = None,
+    policy: Gates = None,
 ) -> EvaluationReport:
     """Estimate a new policy's mean reward, and its improvement on the policy that wrote a log.
 
@@ -61,9 +61,9 @@ def evaluate_log(
         logging: `fixed` declares that the logger never changed.
         method: `betting` keeps that interval for a fixed logger, for a log that is looked at as it grows.
         confidence_level: By default the release file's, or else 0.95.
-        policy: A release file, whose rules may name `off_policy_value` and `off_policy_improvement`.
+        policy: The gates, as a file or a mapping, on `off_policy_value` and `off_policy_improvement`.
     """
-    release = None if policy is None else load_release(Path(policy))
+    release = given_gates(policy)
     if release:
         release.check_metrics(_IS_IMPROVEMENT)
     level = _level(confidence_level, release)

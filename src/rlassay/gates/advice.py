@@ -13,13 +13,12 @@ def more_needed(rule: Rule, interval: Interval) -> int | None:
 
     Whoever adds units and looks again needs the betting interval, so the count is for that one.
     """
-    if (basis := interval.basis) is None:
+    if (project := interval.project) is None:
         return None
     size = interval.observed + interval.missing
 
     def settled(more: float) -> bool:
-        bounds = basis.repeated(1 + more / size).bounds(interval.level, "betting")
-        return rule.judge(*bounds) != "INSUFFICIENT_EVIDENCE"
+        return rule.judge(*project(1 + more / size)) != "INSUFFICIENT_EVIDENCE"
 
     few, many = 0.5, float(_MOST_UNITS)
     if not settled(many):
@@ -36,8 +35,6 @@ def advice(interval: Interval, more: int | None, unit: str) -> str:
     if more is not None:
         keep = "Keep" if "betting" in interval.method else "If you add them, set"
         return f"About {more:,} more {unit} like these would settle it. {keep} {looks}."
-    if interval.basis is None:
-        return f"More {unit} may settle it. If you add them, use {looks}."
     if interval.missing:
         return f"No number of {unit} like these would settle it while the same share is missing."
     return f"No number of {unit} like these would settle it."

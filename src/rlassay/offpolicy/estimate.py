@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -90,5 +91,5 @@ class Estimator:
             limits=limits,
             difference=improvement,
             caveats=frozenset(caveats),
-            basis=basis,
+            project=partial(basis.project, level),
         )

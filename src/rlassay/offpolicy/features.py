@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 Features = NDArray[np.float32]
 
 _MOST_FIELDS = 32
+_MOST_DEPTH = 3
 _MOST_FEATURES = 128
 _MOST_LEVELS = 24
 _MOST_NAMED_CONTEXTS = 64
@@ -25,23 +26,28 @@ def features(contexts: Sequence[Any]) -> Features:
     columns = [np.ones(len(contexts), dtype=np.float32)]
     if len(contexts) <= _MOST_NAMED_CONTEXTS:
         columns += list(np.eye(len(contexts), dtype=np.float32))
-    rows = [dict(islice(_fields(context), _MOST_FIELDS)) for context in contexts]
-    names = [name for name, _ in Counter(name for row in rows for name in row).most_common(_MOST_FIELDS)]
-    fields = [list(_columns([row.get(name) for row in rows])) for name in names]
+    fields = [list(_columns(values)) for values in islice(_fields(contexts), _MOST_FIELDS)]
     # Every field gets its first column before any gets a second.
     columns += [field[at] for at in range(_MOST_LEVELS) for field in fields if at < len(field)]
     return np.column_stack(columns[:_MOST_FEATURES]).astype(np.float32)
 
 
-def _fields(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    if not isinstance(value, dict | list):
-        yield path, value
-    elif len(path) < 4:
-        for key, inner in sorted(value.items()) if isinstance(value, dict) else enumerate(value):
-            yield from _fields(inner, (*path, key))
+def _fields(values: Sequence[Any], depth: int = 0) -> Iterator[Sequence[Any]]:
+    """The values at each place in nested data, the commonest places first, with None where there is none."""
+    if not {dict, list} & set(map(type, values)):
+        yield values
+    elif depth < _MOST_DEPTH:
+        rows = [value if type(value) is dict else _by_position(value) for value in values]
+        times = Counter(chain.from_iterable(rows))
+        for key in sorted(times, key=lambda key: (-times[key], str(key)))[:_MOST_FIELDS]:
+            yield from _fields([row.get(key) for row in rows], depth + 1)
 
 
-def _columns(values: list[Any]) -> Iterator[NDArray[Any]]:
+def _by_position(value: Any) -> dict[int, Any]:
+    return dict(enumerate(value[:_MOST_FIELDS])) if type(value) is list else {}
+
+
+def _columns(values: Sequence[Any]) -> Iterator[NDArray[Any]]:
     numbers = np.array([v if type(v) in (int, float) and abs(v) < 1e100 else np.nan for v in values], float)
     known = numbers[~np.isnan(numbers)]
     if len(np.unique(known)) > _MOST_LEVELS:

@@ -13,8 +13,8 @@ _FOLDS = 5
 _MOST_TRAINING_ROWS = 50_000
 _FEWEST_FOR_OWN_FIT = 5
 _REWARD_PENALTY = 5.0
-# Weak, so that an action which the logger avoids is given next to no probability.
-_CHOICE_PENALTY = 0.1
+# The weakest gives an action that the logger avoids next to no probability; the strongest ignores noise.
+_CHOICE_PENALTIES = (0.1, 5.0, 250.0)
 _CHUNK = 1 << 15
 
 
@@ -67,7 +67,18 @@ def _ridge(inputs: Floats, values: Floats) -> Floats:
     return np.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ values).astype(float)
 
 
-def fit_logger(features: Features, choices: Choices, training: Flags) -> Floats:
+def logger_penalty(features: Features, choices: Choices) -> float:
+    """The penalty that best predicts the logger's choices in one held-out fold."""
+    training, held_out = next(folds(len(choices.taken)))
+
+    def surprise(penalty: float) -> float:
+        chances = fit_logger(features, choices, training, penalty)
+        return -float(np.log(chances[choices.seen[held_out], choices.taken[held_out]] + 1e-9).sum())
+
+    return min(_CHOICE_PENALTIES, key=surprise)
+
+
+def fit_logger(features: Features, choices: Choices, training: Flags, penalty: float) -> Floats:
     """The logger's probabilities in each distinct context, by multinomial logistic regression."""
     from scipy.optimize import minimize  # slow to import, and seldom needed
     from scipy.special import log_softmax, softmax
@@ -81,12 +92,15 @@ def fit_logger(features: Features, choices: Choices, training: Flags) -> Floats:
     np.add.at(counts, (context_of, action_of), 1)
     inputs, visits = features[contexts].astype(float), counts.sum(axis=1, keepdims=True)
 
+    # The constant is hardly penalised, so a strong penalty leaves each action its overall share.
+    penalties = np.repeat([_CHOICE_PENALTIES[0], *[penalty] * (features.shape[1] - 1)], len(actions))
+
     def loss(flat: Floats) -> tuple[float, Floats]:
         logs = log_softmax(inputs @ flat.reshape(-1, len(actions)), axis=1)
-        gradient = (inputs.T @ (visits * np.exp(logs) - counts)).ravel() + _CHOICE_PENALTY * flat
-        return _CHOICE_PENALTY / 2 * (flat @ flat) - (counts * logs).sum(), gradient
+        gradient = (inputs.T @ (visits * np.exp(logs) - counts)).ravel() + penalties * flat
+        return (penalties * flat**2).sum() / 2 - (counts * logs).sum(), gradient
 
     start = np.zeros(features.shape[1] * len(actions))
-    fitted = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 100, "ftol": 1e-7}).x
+    fitted = minimize(loss, start, jac=True, method="TNC", options={"maxfun": 200, "ftol": 1e-3}).x
     probabilities[:, actions] = softmax(features @ fitted.reshape(-1, len(actions)), axis=1)
     return probabilities

@@ -11,7 +11,7 @@ import numpy as np
 
 from rlassay.offpolicy.design import Design
 from rlassay.offpolicy.features import features
-from rlassay.offpolicy.models import fit_logger, fit_rewards, folds
+from rlassay.offpolicy.models import fit_logger, fit_rewards, folds, logger_penalty
 from rlassay.offpolicy.weighting import Flags, in_reward_units
 from rlassay.records.decisions import Choices, Decisions
 from rlassay.stats.bounds import Basis
@@ -37,10 +37,11 @@ class Modelled:
         inputs = features(choices.contexts)
         rewards = (step.rewards - design.reward_range[0]) / design.span
         chances, guesses = np.zeros((2, len(choices.rows)))
+        penalty = logger_penalty(inputs, choices)
         for training, held_out in folds(len(rewards)):
             entries = held_out[choices.rows]
             rows, actions = choices.rows[entries], choices.actions[entries]
-            chances[entries] = fit_logger(inputs, choices, training)[choices.seen[rows], actions]
+            chances[entries] = fit_logger(inputs, choices, training, penalty)[choices.seen[rows], actions]
             guesses[entries] = fit_rewards(inputs, choices, rewards, training).predict(rows, actions)
         return cls(step, choices, design, chances, guesses)
 

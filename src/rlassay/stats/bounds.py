@@ -29,6 +29,7 @@ class Basis:
         alpha = (1 - level) / 2
         return lower_bound(self.below, alpha, method), 0.0 - lower_bound(self.above, alpha, method)
 
-    def repeated(self, times: float) -> "Basis":
-        """What a sample `times` as large would give if it looked just like this one."""
-        return Basis(*([scores.repeated(times) for scores in side] for side in (self.below, self.above)))
+    def project(self, level: float, times: float) -> tuple[float, float]:
+        """The betting bounds of a sample that is `times` as large, and just like this one."""
+        sides = ([scores.repeated(times) for scores in side] for side in (self.below, self.above))
+        return Basis(*sides).bounds(level, "betting")

@@ -25,7 +25,7 @@ _TAPER = np.exp(-30 * (_FREQUENCIES / _FREQUENCIES.max()) ** 8)
 
 
 def gaffke_bound(scores: Scores, alpha: float) -> float:
-    """A bound that exceeds the true mean with probability at most `alpha`."""
+    """A bound that exceeds the true mean with probability at most `alpha`, which is at most 1/4."""
     above = scores.excess > 0
     if not above.any():
         return scores.floor
@@ -36,12 +36,10 @@ def gaffke_bound(scores: Scores, alpha: float) -> float:
 
 
 def _quantile(values: Floats, counts: Floats, alpha: float) -> float:
-    if len(values) == 2:
-        from scipy.special import betaincinv  # slow to import, and often not needed
-
-        return float(betaincinv(counts[1], counts[0], alpha))
     size = float(counts.sum())
-    if size <= _LARGEST_FOR_RECURSION:
+    if len(values) == 2:
+        law = partial(_by_beta, round(counts[1]), round(counts[0]))
+    elif size <= _LARGEST_FOR_RECURSION:
         law = partial(_by_recursion, np.repeat(values, np.rint(counts).astype(int)).tolist())
     else:
         law = partial(_by_inversion, values, counts)
@@ -53,7 +51,19 @@ def _quantile(values: Floats, counts: Floats, alpha: float) -> float:
     mean = float(values @ counts) / size
     spread = math.sqrt(float((values - mean) ** 2 @ counts)) / size
     start = mean * math.exp(NormalDist().inv_cdf(alpha) * spread / mean)
-    return rising_root(log_ratio, 0.0, 1.0, start, 1e-7)
+    return rising_root(log_ratio, 0.0, mean, start, 1e-7)
+
+
+def _by_beta(ones: int, zeros: int, point: float) -> tuple[float, float]:
+    """`log P(S <= point)` and its slope for two values, as the binomial tail that equals the Beta law's.
+
+    Below the mean its terms die out within a few standard deviations. SciPy's version is slow to import.
+    """
+    further = np.arange(min(zeros - 1, 40 + 12 * math.isqrt(min(ones, zeros))))
+    tail = 1 + np.cumprod((zeros - 1 - further) / (ones + 1 + further) * point / (1 - point)).sum()
+    log_ways = math.lgamma(ones + zeros) - math.lgamma(ones + 1) - math.lgamma(zeros)
+    log_first = log_ways + ones * math.log(point) + (zeros - 1) * math.log1p(-point)
+    return log_first + math.log(tail), float(ones / (point * tail))
 
 
 def _by_recursion(values: list[float], point: float) -> tuple[float, float]:

@@ -1,9 +1,8 @@
 """The result of every interval in rlassay."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
-
-from rlassay.stats.bounds import Basis
 
 Caveat = Literal["approximate", "adaptive", "suspect"]
 
@@ -21,7 +20,7 @@ class Interval:
         difference: Whether the quantity is one thing minus another.
         caveats: `approximate` rests on a fitted model, `adaptive` compares with an average over time, and
             `suspect` comes from data that contradict the assumptions.
-        basis: The condensed data, from which to tell how a larger sample would narrow the interval.
+        project: Gives the betting bounds of a sample that is so many times as large, and just like this one.
     """
 
     estimate: float
@@ -34,4 +33,4 @@ class Interval:
     limits: tuple[float, float]
     difference: bool = False
     caveats: frozenset[Caveat] = frozenset()
-    basis: Basis | None = field(default=None, repr=False, compare=False)
+    project: Callable[[float], tuple[float, float]] | None = field(default=None, repr=False, compare=False)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -72,5 +73,5 @@ def mean_interval(sample: Sample, level: float = 0.95, method: Method = "gaffke"
         missing=sample.missing,
         limits=sample.limits,
         difference=sample.difference,
-        basis=basis,
+        project=partial(basis.project, level),
     )

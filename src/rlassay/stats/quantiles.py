@@ -2,7 +2,8 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -16,46 +17,66 @@ def quantile_interval(
     sample: Sample, quantile: float, level: float = 0.95, method: Method = "gaffke"
 ) -> Interval:
     """An interval for a quantile of any law. An end that the sample is too small to give is the limit."""
-    size, alpha = len(sample.values), (1 - level) / 2
-    low, high = sample.limits
-    rising, falling = np.append(low, np.sort(sample.least)), np.append(high, np.sort(sample.most)[::-1])
-    seen = sample.seen
-    return Interval(
-        estimate=float(np.quantile(seen, quantile, method="inverted_cdf")) if len(seen) else math.nan,
-        lower=float(rising[_rank(size, quantile, alpha, method)]),
-        upper=float(falling[_rank(size, 1 - quantile, alpha, method)]),
-        level=level,
-        method="order_statistic_betting" if method == "betting" else "order_statistic",
-        observed=size - sample.missing,
-        missing=sample.missing,
-        limits=sample.limits,
-    )
+    bounds = partial(_bounds, sample, quantile, (1 - level) / 2)
+    return _interval(sample, _estimate(sample, quantile), bounds, level, method)
 
 
 def quantile_difference(
     first: Sample, second: Sample, quantile: float, level: float = 0.95, method: Method = "gaffke"
 ) -> Interval:
     """One sample's quantile minus another's, over the same units. Each gets half of the error rate."""
-    one, other = (quantile_interval(sample, quantile, (1 + level) / 2, method) for sample in (first, second))
-    paired = first.minus(second)
-    return replace(
-        one,
-        estimate=one.estimate - other.estimate,
-        lower=one.lower - other.upper,
-        upper=one.upper - other.lower,
+    estimate = _estimate(first, quantile) - _estimate(second, quantile)
+    bounds = partial(_bounds_apart, first, second, quantile, (1 - level) / 4)
+    return _interval(first.minus(second), estimate, bounds, level, method)
+
+
+def _interval(
+    sample: Sample,
+    estimate: float,
+    bounds: Callable[[Method, float], tuple[float, float]],
+    level: float,
+    method: Method,
+) -> Interval:
+    return Interval(
+        estimate,
+        *bounds(method, 1),
         level=level,
-        observed=len(paired.values) - paired.missing,
-        missing=paired.missing,
-        limits=paired.limits,
-        difference=True,
+        method="order_statistic_betting" if method == "betting" else "order_statistic",
+        observed=len(sample.values) - sample.missing,
+        missing=sample.missing,
+        limits=sample.limits,
+        difference=sample.difference,
+        project=partial(bounds, "betting"),
     )
 
 
-def _rank(size: int, quantile: float, alpha: float, method: Method) -> int:
-    """The fewest values that can plausibly lie at or below the quantile."""
+def _estimate(sample: Sample, quantile: float) -> float:
+    seen = sample.seen
+    return float(np.quantile(seen, quantile, method="inverted_cdf")) if len(seen) else math.nan
 
-    def plausible(below: int) -> bool:
-        above = Scores(0.0, np.array([0.0, 1.0]), np.array([below, size - below], dtype=float))
-        return lower_bound([above], alpha, method) <= 1 - quantile
 
-    return bisect_left(range(size), True, key=plausible)
+def _bounds_apart(
+    first: Sample, second: Sample, quantile: float, alpha: float, method: Method, times: float
+) -> tuple[float, float]:
+    one, other = (_bounds(sample, quantile, alpha, method, times) for sample in (first, second))
+    return one[0] - other[1], one[1] - other[0]
+
+
+def _bounds(
+    sample: Sample, quantile: float, alpha: float, method: Method, times: float
+) -> tuple[float, float]:
+    """The bounds from a sample in which each value occurs so many `times`."""
+    size = len(sample.values)
+
+    def rank(share: float) -> int:
+        """The fewest values that can plausibly lie in that share of the law, counted from its end."""
+
+        def plausible(inside: int) -> bool:
+            outside = Scores(0.0, np.array([0.0, 1.0]), np.array([inside, size - inside], float) * times)
+            return lower_bound([outside], alpha, method) <= 1 - share
+
+        return bisect_left(range(size), True, key=plausible)
+
+    rising = np.append(sample.limits[0], np.sort(sample.least))
+    falling = np.append(sample.limits[1], np.sort(sample.most)[::-1])
+    return float(rising[rank(quantile)]), float(falling[rank(1 - quantile)])

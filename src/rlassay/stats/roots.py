@@ -17,10 +17,10 @@ def rising_root(
     point = start if low < start < high else (low + high) / 2
     for _ in range(_MOST_STEPS):
         value, slope = function(point)
-        if abs(value) <= tolerance:
-            break
-        low, high = (point, high) if value < 0 else (low, point)
         step = point - value / slope if slope > 0 else math.nan
+        if abs(value) <= tolerance:
+            return step if low < step < high else point
+        low, high = (point, high) if value < 0 else (low, point)
         following = step if low < step < high else (low + high) / 2
         if not low < following < high:
             break

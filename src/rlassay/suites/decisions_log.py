@@ -109,7 +109,7 @@ def _reward(outcome: dict[str, Any], ranges: set[tuple[float, float]]) -> float 
     reward = _get(outcome, "reward")
     if reward is None or (isinstance(reward, float) and math.isnan(reward)):
         return None
-    if not isinstance(reward, int | float):
+    if not isinstance(reward, (float, int)):
         raise RowError(f"The reward is {reward!r:.60}", "Write a number, or null if none arrived")
     for low, high in ranges:
         if not low <= reward <= high:
@@ -129,11 +129,11 @@ def action_name(action: Any) -> str:
 
 def distribution(value: Any, what: str) -> dict[str, float]:
     """The actions that have a positive probability. A list gives those of actions 0, 1, 2 and so on."""
-    if not isinstance(value, dict | list):
+    if not isinstance(value, (dict, list)):
         raise RowError(f"{what} are {value!r:.60}", 'Give one for each action, as in {"a": 0.7, "b": 0.3}')
     chances = {}
     for action, chance in value.items() if isinstance(value, dict) else enumerate(value):
-        if not isinstance(chance, float | int) or not 0 <= chance <= 1 + _SUM_TOLERANCE:
+        if not isinstance(chance, (float, int)) or not 0 <= chance <= 1 + _SUM_TOLERANCE:
             raise RowError(f"{what} give {action!r} {chance!r:.60}", "Give numbers from 0 to 1")
         if chance:
             chances[action_name(action)] = chance

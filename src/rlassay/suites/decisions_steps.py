@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,24 +18,22 @@ _BELOW_FLOOR = "the new policy may take an action that the logger gave less than
 # For each step of each case, the new policy's probabilities, or else why it gave none.
 Replies = Sequence[Sequence[dict[str, float] | str]]
 
-_canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
-
 
 @dataclass(frozen=True)
 class Situations:
-    """For each step of each case, its observation as text; and what the log shows of the logger.
+    """For each step of each case, a key for its observation; and what the log shows of the logger.
 
     A logger that gave other probabilities in the very same situation has `changed`. That is `unchecked` when
     its probabilities vary and no situation recurs.
     """
 
-    keys: list[list[str]]
+    keys: list[list[Hashable]]
     changed: bool
     unchecked: bool
 
     @classmethod
     def of(cls, log: Log) -> "Situations":
-        keys = [[_canonical(step.observation) for step in steps] for steps in log]
+        keys = [[_key(step.observation) for step in steps] for steps in log]
         met: dict[tuple[Any, ...], tuple[int, dict[str, float] | None]] = {}
         changed = False
         for steps, observations in zip(log, keys, strict=True):
@@ -46,6 +44,13 @@ class Situations:
                 past = (number, step.action, step.reward)
         varied = any(steps[0].chances != log[0][0].chances for steps in log)
         return cls(keys, changed, varied and len(met) == sum(map(len, log)))
+
+
+def _key(observation: Any) -> Hashable:
+    try:
+        return frozenset(observation.items())  # much quicker, for the usual flat mapping
+    except (AttributeError, TypeError):
+        return json.dumps(observation, sort_keys=True)
 
 
 def _differ(one: dict[str, float], other: dict[str, float]) -> bool:
@@ -95,7 +100,9 @@ def _gap(step: LoggedStep, reply: dict[str, float], floor: float | None) -> str 
     return None if least >= floor * FLOOR_SLACK else _BELOW_FLOOR if least else _NEVER_TAKEN
 
 
-def _choices(logged: list[LoggedStep], replies: list[dict[str, float] | str], keys: list[str]) -> Choices:
+def _choices(
+    logged: list[LoggedStep], replies: list[dict[str, float] | str], keys: list[Hashable]
+) -> Choices:
     contexts = {key: step.observation for key, step in zip(keys, logged, strict=True)}
     positions = {key: position for position, key in enumerate(contexts)}
     offered = [{} if isinstance(reply, str) else reply for reply in replies]
