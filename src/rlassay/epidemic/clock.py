@@ -1,111 +1,98 @@
-"""The order of events in a day and a tick: vaccinate, move, infect, then progress."""
+"""The order of events in a day and in a tick: vaccinate, move, infect, then progress."""
 
-from concurrent.futures import Executor
-from typing import Any
-
-from numpy import int64
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 from rlassay.epidemic.choices import make_plans
 from rlassay.epidemic.compiled import entry_point, kernel
-from rlassay.epidemic.disease import admit, block_of, expose, progress
+from rlassay.epidemic.disease import admit, progress
 from rlassay.epidemic.economy import clock_in, settle_accounts
 from rlassay.epidemic.names import HOSPITALISED, LOCKDOWN, MILD
 from rlassay.epidemic.rules import COMMUTE, EVENING, NIGHT, WORK
 from rlassay.epidemic.transmission import infect, shed_at_home, shed_in_public
 from rlassay.epidemic.vaccination import is_open, vaccinate
-from rlassay.epidemic.world import Array, World
+from rlassay.epidemic.world import Array, Record, World
+
+# The phases of a tick. Blocks take their own turns at PLAN and LIVE; OPEN and CLOSE concern the whole town.
+PHASES = 4
+PLAN, OPEN, LIVE, CLOSE = range(PHASES)
+
+_FEWEST_BLOCKS_PER_THREAD = 4  # with fewer, waking a thread costs more than it saves
 
 
 @kernel
-def _part_of_day(world: World, tick: int) -> int:
-    rules = world.rules[0]
-    hour = tick % rules.ticks_per_day
+def _part_of_day(rules: Record, hour: int) -> int:
     if hour < rules.work_starts:
         return NIGHT
     return COMMUTE if hour == rules.work_starts else WORK if hour < rules.work_ends else EVENING
 
 
 @kernel
-def _locked(world: World, tick: int) -> Any:
-    return int64(is_open(world, int64(LOCKDOWN), tick))
-
-
-@kernel
-def _take_census(world: World) -> None:
-    counts = world.town[0].counts
-    for stage in range(len(counts)):
-        counts[stage] = 0
-        for index in range(len(world.blocks)):
-            counts[stage] += world.blocks[index].counts[stage]
-
-
-@kernel
-def _close_day(world: World, day: int) -> None:
-    _take_census(world)
-    rules, counts, today = world.rules[0], world.town[0].counts, world.days[day]
-    for stage in range(len(counts)):
-        today.counts[stage] = counts[stage]
-    poor_homes = 0
-    for index in range(len(world.blocks)):
-        poor_homes += world.blocks[index].poor_homes
-    today.poverty = poor_homes / len(world.homes)
+def _close_day(blocks: Array, rules: Record, town: Record, today: Record) -> None:
+    for block in blocks:
+        today.poverty += block.poor_homes
+        for stage in range(len(today.counts)):
+            today.counts[stage] += block.counts[stage]
+    today.poverty /= town.homes
+    for stage in range(len(today.counts)):
+        town.counts[stage] = today.counts[stage]
     today.reward = (
-        rules.reward_weights[0] * (1 - counts[MILD] / len(world.cards))
-        + rules.reward_weights[1] * (1 - counts[HOSPITALISED] / rules.beds)
+        rules.reward_weights[0] * (1 - today.counts[MILD] / town.people)
+        + rules.reward_weights[1] * (1 - today.counts[HOSPITALISED] / rules.beds)
         + rules.reward_weights[2] * (1 - today.poverty)
     )
 
 
-@kernel
-def _plan_day(world: World, day: int, first_block: int, end_block: int) -> None:
-    for index in range(first_block, end_block):
-        make_plans(world, world.blocks[index], day)
-
-
-@kernel
-def _open_tick(world: World, tick: int) -> None:
-    open_ticks = world.days[tick // world.rules[0].ticks_per_day].open_ticks
-    for window in range(len(open_ticks)):
-        open_ticks[window] += is_open(world, window, tick)
-    vaccinate(world, tick)
-    shed_in_public(world, tick, _part_of_day(world, tick), _locked(world, tick))
-
-
-@kernel
-def _live_tick(world: World, tick: int, first_block: int, end_block: int) -> None:
-    part, locked = _part_of_day(world, tick), _locked(world, tick)
-    for index in range(first_block, end_block):
-        block = world.blocks[index]
-        if part == COMMUTE or part == WORK:  # noqa: SIM109
-            clock_in(world, block, locked)
-        shed_at_home(world, block, part, locked)
-        infect(world, block, tick, part, locked)
-        progress(world, block, tick)
-        if (tick + 1) % world.rules[0].ticks_per_day == 0:
-            settle_accounts(world, block)
-
-
-@kernel
-def _close_tick(world: World, tick: int) -> None:
-    admit(world, tick)
-    ticks_per_day = world.rules[0].ticks_per_day
-    if (tick + 1) % ticks_per_day == 0:
-        _close_day(world, tick // ticks_per_day)
-
-
 @entry_point
-def start(world: World, exposed: Array) -> None:
-    for person in exposed:
-        expose(world, block_of(world, person), int64(world.card_of[person]), int64(-1))
-    _take_census(world)
+def run_phases(world: World, first: int, end: int, first_block: int, end_block: int) -> None:
+    """Run a stretch of phases, which are numbered from the episode's start."""
+    rules, town, blocks = world.rules[0], world.town[0], world.blocks
+    for moment in range(first, end):
+        tick, phase = divmod(moment, PHASES)
+        day, hour = divmod(tick, rules.ticks_per_day)
+        today, ends_day = world.days[day], hour + 1 == rules.ticks_per_day
+        part, locked = _part_of_day(rules, hour), is_open(town, LOCKDOWN, tick)
+        presence = rules.presence[part, int(locked)]
+        if phase == PLAN and hour == 0:
+            for index in range(first_block, end_block):
+                make_plans(blocks[index], rules, town, day)
+        elif phase == OPEN:
+            for window in range(len(today.open_ticks)):
+                today.open_ticks[window] += is_open(town, window, tick)
+            vaccinate(blocks, rules, town, world.queue, today, tick)
+            if part != NIGHT:
+                shed_in_public(blocks, town, world.rate, world.pressure, presence, part, tick)
+        elif phase == LIVE:
+            for index in range(first_block, end_block):
+                block = blocks[index]
+                if rules.work_starts <= hour < rules.work_ends:
+                    clock_in(block, locked)
+                shed_at_home(block, presence)
+                infect(block, rules, town, world.pressure, presence, part, tick)
+                progress(block, rules, town, tick)
+                if ends_day:
+                    settle_accounts(block, rules)
+        elif phase == CLOSE:
+            admit(blocks, rules, town, world.waiting, tick)
+            if ends_day:
+                _close_day(blocks, rules, town, today)
 
 
-@entry_point
-def run_days(world: World, first_day: int, end_day: int) -> None:
-    ticks_per_day, first_block, blocks = world.rules[0].ticks_per_day, int64(0), len(world.blocks)
-    for day in range(first_day, end_day):
-        _plan_day(world, day, first_block, blocks)
-        for tick in range(day * ticks_per_day, (day + 1) * ticks_per_day):
-            _open_tick(world, tick)
-            _live_tick(world, tick, first_block, blocks)
-            _close_tick(world, tick)
+def run_days(world: World, days: range, ticks_per_day: int, threads: int) -> None:
+    """Live some days. Threads share out the blocks, and meet after each phase."""
+    blocks, per_day = len(world.blocks), ticks_per_day * PHASES
+    threads = min(threads, blocks // _FEWEST_BLOCKS_PER_THREAD)
+    if threads <= 1:
+        run_phases(world, days.start * per_day, days.stop * per_day, 0, blocks)
+        return
+    mine, *others = pairwise(blocks * share // threads for share in range(threads + 1))
+    # Python's threads rather than Numba's, which are slow to compile and may not survive a fork.
+    with ThreadPoolExecutor(len(others)) as pool:
+        for moment in range(days.start * per_day, days.stop * per_day):
+            is_shared = moment % PHASES == LIVE or moment % per_day == PLAN
+            turns = [
+                pool.submit(run_phases, world, moment, moment + 1, *share) for share in others if is_shared
+            ]
+            run_phases(world, moment, moment + 1, *mine)
+            for turn in turns:
+                turn.result()

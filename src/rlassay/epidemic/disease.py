@@ -17,44 +17,60 @@ from rlassay.epidemic.names import (
     RECOVERED,
     SEVERE,
 )
-from rlassay.epidemic.world import Record, World
+from rlassay.epidemic.world import BLOCK_ROWS, Array, Record, Row
 
-_LONGEST_STAY = 1e9  # ticks: past the end of any episode, and within a card's 32 bits
-
-
-@kernel
-def _swap_cards(world: World, here: int, there: int) -> None:
-    one, other = world.cards[here], world.cards[there]
-    one.person, other.person = other.person, one.person
-    one.home, other.home = other.home, one.home
-    one.workplace, other.workplace = other.workplace, one.workplace
-    one.route, other.route = other.route, one.route
-    one.resistance, other.resistance = other.resistance, one.resistance
-    one.due, other.due = other.due, one.due
-    world.card_of[one.person], world.card_of[other.person] = here, there
+_LONGEST_STAY = 1e9  # ticks: past the end of any episode, and within 32 bits
 
 
 @kernel
-def _enter(world: World, block: Record, card: Record, stage: Any, tick: int) -> None:
-    """Move someone to a compartment, for a stay that starts with the next tick."""
-    block.counts[world.stage[card.person]] -= 1
+def row_in(block: Record, person: Any) -> Row:
+    return int64(block.row_of[person - block.first_person])
+
+
+@kernel
+def _swap_rows(block: Record, one: Row, other: Row) -> None:
+    for short in (block.member, block.home):
+        short[one], short[other] = short[other], short[one]
+    for place in (block.workplace, block.route):
+        place[one], place[other] = place[other], place[one]
+    for real in (block.resistance, block.caution):
+        real[one], real[other] = real[other], real[one]
+    for byte in (block.decade, block.traits, block.plan, block.stage, block.shifts):
+        byte[one], byte[other] = byte[other], byte[one]
+    block.due[one], block.due[other] = block.due[other], block.due[one]
+    block.row_of[block.member[one]], block.row_of[block.member[other]] = one, other
+
+
+@kernel
+def enter(block: Record, rules: Record, town: Record, row: Row, stage: int, tick: int) -> None:
+    """Move someone to a compartment, for a stay that starts with the next tick.
+
+    A new or a finished case trades places with the last row of the run that it leaves.
+    """
+    block.counts[block.stage[row]] -= 1
     block.counts[stage] += 1
-    world.stage[card.person] = stage
-    if stage < RECOVERED:
-        seed, stays = world.town[0].seed, world.rules[0].stays
-        radius, angle = (
-            draws.key_for(seed, draws.STAY_RADIUS, stage),
-            draws.key_for(seed, draws.STAY_ANGLE, stage),
-        )
-        ticks = math.exp(stays[stage, 0] + stays[stage, 1] * draws.normal(radius, angle, card.person))
-        card.due = tick + int(1 if ticks < 1 else _LONGEST_STAY if ticks > _LONGEST_STAY else ticks + 0.5)
+    block.stage[row] = stage
+    if stage >= RECOVERED:
+        block.cases_end -= 1
+        _swap_rows(block, row, int64(block.cases_end))
+        return
+    radius, angle = (
+        draws.key_for(town.seed, draws.STAY, 2 * stage),
+        draws.key_for(town.seed, draws.STAY, 2 * stage + 1),
+    )
+    luck = draws.normal(radius, angle, block.first_person + block.member[row])
+    ticks = math.exp(rules.stays[stage, 0] + rules.stays[stage, 1] * luck)
+    block.due[row] = tick + int(1 if ticks < 1 else _LONGEST_STAY if ticks > _LONGEST_STAY else ticks + 0.5)
+    if stage == EXPOSED:
+        block.cases_start -= 1
+        _swap_rows(block, row, int64(block.cases_start))
 
 
 @kernel
-def _next_stage(world: World, person: Any) -> int:
+def _next_stage(block: Record, rules: Record, town: Record, row: Row) -> int:
     """One draw, held against three chances per infection, settles how far a person's illness goes."""
-    rules, stage, decade = world.rules[0], world.stage[person], world.decade[person]
-    course = draws.uniform(draws.key_for(world.town[0].seed, draws.COURSE, int64(0)), person)
+    stage, decade = block.stage[row], block.decade[row]
+    course = draws.uniform(draws.key_for(town.seed, draws.COURSE, 0), block.first_person + block.member[row])
     if stage == EXPOSED:
         return PRESYMPTOMATIC if course < rules.p_symptoms[decade] else ASYMPTOMATIC
     if stage == PRESYMPTOMATIC:
@@ -65,53 +81,36 @@ def _next_stage(world: World, person: Any) -> int:
 
 
 @kernel
-def expose(world: World, block: Record, position: int, tick: int) -> None:
-    """Infect the holder of a card, which trades places with the block's last susceptible one."""
-    block.cases_start -= 1
-    _swap_cards(world, position, block.cases_start)
-    _enter(world, block, world.cards[block.cases_start], int64(EXPOSED), tick)
-
-
-@kernel
-def progress(world: World, block: Record, tick: int) -> None:
+def progress(block: Record, rules: Record, town: Record, tick: int) -> None:
     """Move on the cases whose stay ends with this tick. Severe ones ask for a bed."""
-    for position in range(block.cases_end - 1, block.cases_start - 1, -1):
-        card = world.cards[position]
-        if card.due != tick:
-            continue
-        stage = _next_stage(world, card.person)
+    found = 0
+    for row in range(block.cases_start, block.cases_end):
+        if block.due[row] == tick:
+            block.changing[found] = row
+            found += 1
+    for index in range(found - 1, -1, -1):  # last first, so that no swap moves a row that is still to come
+        row = int64(block.changing[index])
+        stage = _next_stage(block, rules, town, row)
         if stage == HOSPITALISED:
-            world.arrivals[block.start + block.arrivals] = card.person
+            block.arriving[block.arrivals] = block.member[row]
             block.arrivals += 1
-            continue
-        _enter(world, block, card, stage, tick)
-        if stage >= RECOVERED:
-            block.cases_end -= 1
-            _swap_cards(world, position, block.cases_end)
+        else:
+            enter(block, rules, town, row, stage, tick)
 
 
 @kernel
-def block_of(world: World, person: Any) -> Record:
-    low, high = 0, len(world.blocks) - 1
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if world.blocks[middle].end <= person else (low, middle)
-    return world.blocks[low]
-
-
-@kernel
-def admit(world: World, tick: int) -> None:
+def admit(blocks: Array, rules: Record, town: Record, waiting: Array, tick: int) -> None:
     """Give the free beds to those who have waited longest."""
-    town, free = world.town[0], world.rules[0].beds
-    for index in range(len(world.blocks)):
-        block = world.blocks[index]
+    free = rules.beds
+    for block in blocks:
         free -= block.counts[HOSPITALISED]
-        for arrival in range(block.arrivals):
-            world.waiting[town.waiting_end] = world.arrivals[block.start + arrival]
+        for index in range(block.arrivals):
+            waiting[town.waiting_end] = block.first_person + block.arriving[index]
             town.waiting_end += 1
         block.arrivals = 0
     while free > 0 and town.waiting_start < town.waiting_end:
-        person = world.waiting[town.waiting_start]
-        _enter(world, block_of(world, person), world.cards[world.card_of[person]], int64(HOSPITALISED), tick)
+        person = waiting[town.waiting_start]
+        block = blocks[person // BLOCK_ROWS]
+        enter(block, rules, town, row_in(block, person), HOSPITALISED, tick)
         town.waiting_start += 1
         free -= 1

@@ -7,15 +7,14 @@ in any order.
 import math
 from typing import Any
 
-import numpy as np
-from numpy import float32, int32, uint32, uint64
+from numpy import float32, int32, int64, uint32, uint64
 
 from rlassay.epidemic.compiled import kernel
 
 Key = Any  # 64 bits that stand for a seed, a purpose and a time
 
-# Purposes. For a draw that is made once in each compartment, the compartment takes the place of the time.
-MASK, WORK, BUS, SHOP, VACCINE, WHICH_SHOP, STAY_RADIUS, STAY_ANGLE, COURSE = np.arange(9)
+# Purposes, the five choices first. A draw that is tied to no time uses the time to tell its kinds apart.
+MASK, WORK, BUS, SHOP, VACCINE, MOOD, WHICH_SHOP, STAY, COURSE, BIRTH = range(10)
 
 
 @kernel
@@ -44,9 +43,15 @@ def uniform(key: Key, person: Any) -> Any:
 
 
 @kernel
+def another(key: Any, luck: Any) -> Any:
+    """One of several draws from 0 to 2**31, from one call of `bits`. Each needs its own 32-bit key."""
+    return float32(int32(uint32(uint32(luck ^ key) * uint32(key | uint32(1))) >> uint32(1)))
+
+
+@kernel
 def one_of(count: Any, key: Key, person: Any) -> Any:
     """A whole number from 0 to `count` - 1."""
-    return (uint64(bits(key, person)) * uint64(count)) >> uint64(32)
+    return int64((uint64(bits(key, person)) * uint64(count)) >> uint64(32))
 
 
 @kernel

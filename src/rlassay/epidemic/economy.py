@@ -1,46 +1,49 @@
 """Wages, spending and poverty."""
 
-from numpy import uint8, uint64
+from numpy import float32, uint8
 
 from rlassay.epidemic import flags
 from rlassay.epidemic.compiled import kernel
 from rlassay.epidemic.names import MILD, RECOVERED
-from rlassay.epidemic.world import Record, World
+from rlassay.epidemic.world import Record
 
 
 @kernel
-def clock_in(world: World, block: Record, locked: int) -> None:
+def clock_in(block: Record, locked: bool) -> None:
     """Count this tick for the employed who are at the office."""
     goes = uint8(flags.WORKS_IN_LOCKDOWN if locked else flags.WORKS)
-    for person in range(uint64(block.start), uint64(block.end)):
-        stage = world.stage[person]
-        able = (stage <= MILD) | (stage == RECOVERED)
-        employed = world.traits[person] & flags.EMPLOYED != 0
-        world.shifts[person] += able & employed & (world.plan[person] & goes != 0)
+    for row in range(block.rows):
+        able = (block.stage[row] <= MILD) | (block.stage[row] == RECOVERED)
+        employed = block.traits[row] & flags.EMPLOYED != 0
+        block.shifts[row] += able & employed & (block.plan[row] & goes != 0)
 
 
 @kernel
-def _pay_wages(world: World, block: Record) -> None:
-    wage_per_tick = world.rules[0].wage_per_tick
-    for person in range(uint64(block.start), uint64(block.end)):
-        home = world.homes[world.home_of[person]]
-        by_bus = uint64(world.plan[person] & flags.TAKES_BUS != 0)
-        home.stock += world.shifts[person] * wage_per_tick[by_bus] / home.earners
-        world.shifts[person] = 0
+def _mark_poverty(block: Record, line: float) -> None:
+    """Tell the members of each home that has crossed the poverty line, in either direction."""
+    for home in range(block.homes):
+        if (block.stock[home] < line) != block.is_poor[home]:
+            block.is_poor[home] ^= 1
+            block.poor_homes += 1 if block.is_poor[home] else -1
+            end = block.first_member[home + 1] if home + 1 < block.homes else block.rows
+            for member in range(block.first_member[home], end):
+                block.traits[block.row_of[member]] ^= flags.POOR
 
 
 @kernel
-def settle_accounts(world: World, block: Record) -> None:
-    """End the day: pay, spend, and mark the members of homes that crossed the poverty line."""
-    _pay_wages(world, block)
-    spending, line = world.rules[0].daily_spending, world.rules[0].poverty_line
-    for index in range(uint64(block.homes_start), uint64(block.homes_end)):
-        home = world.homes[index]
-        home.stock = home.stock - spending if home.stock > spending else 0.0
-        poor = home.stock < line
-        if poor != (world.traits[home.first_member] & flags.POOR != 0):
-            block.poor_homes += 1 if poor else -1
-            person = int(home.first_member)
-            while person < block.end and world.home_of[person] == index:
-                world.traits[person] ^= flags.POOR
-                person += 1
+def settle_accounts(block: Record, rules: Record) -> None:
+    """End the day: wages come in, and the day's spending goes out."""
+    for row in range(block.rows):
+        wage = rules.wage_per_tick[uint8(block.plan[row] & flags.TAKES_BUS != 0)]
+        block.earned[block.home[row]] += float32(block.shifts[row]) * wage
+    for row in range(block.rows):
+        block.shifts[row] = 0
+    spending, line, crossings = rules.daily_spending, rules.poverty_line, 0
+    for home in range(block.homes):
+        income = block.earned[home] / block.earners[home] if block.earners[home] else float32(0)
+        stock = block.stock[home] + (income - spending)
+        block.stock[home] = stock = stock if stock > 0 else float32(0)
+        block.earned[home] = 0
+        crossings += (stock < line) != block.is_poor[home]
+    if crossings:
+        _mark_poverty(block, line)

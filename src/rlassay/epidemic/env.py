@@ -1,5 +1,6 @@
 """The epidemic as a Gymnasium environment."""
 
+from numbers import Integral
 from typing import Any
 
 import gymnasium
@@ -9,7 +10,7 @@ from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
 from rlassay.epidemic.names import ACTION_NAMES, OBSERVATION_NAMES
-from rlassay.epidemic.outbreak import Outbreak
+from rlassay.epidemic.outbreak import Outbreak, checked_action
 from rlassay.epidemic.parameters import Parameters, checked
 from rlassay.epidemic.rules import rules_from
 from rlassay.epidemic.world import Array
@@ -20,6 +21,12 @@ Vector = NDArray[np.float32]
 def spaces_for(parameters: Parameters) -> tuple[Box, Box]:
     """The observation space and the action space."""
     return Box(0, 1, (len(OBSERVATION_NAMES),)), Box(0, parameters.days_per_step, (len(ACTION_NAMES),))
+
+
+def at_least_one(name: str, count: int) -> int:
+    if not isinstance(count, Integral) or count < 1:
+        raise ValueError(f"{name} must be a whole number from 1, not {count!r}")
+    return count
 
 
 class EpidemicEnv(gymnasium.Env[Vector, Vector]):
@@ -36,7 +43,7 @@ class EpidemicEnv(gymnasium.Env[Vector, Vector]):
     def __init__(self, *, threads: int = 1, render_mode: None = None, **parameters: Any) -> None:
         self.parameters = checked(**parameters)
         self.observation_space, self.action_space = spaces_for(self.parameters)
-        self._threads = threads
+        self._threads = at_least_one("threads", threads)
         self._rules = rules_from(self.parameters)
         self._outbreak: Outbreak | None = None
 
@@ -58,14 +65,14 @@ class EpidemicEnv(gymnasium.Env[Vector, Vector]):
         outbreak = self.outbreak
         if outbreak.is_over:
             raise ResetNeeded("The episode is over: call reset() to start another")
-        reward = outbreak.advance(action, self._threads)
+        reward = outbreak.advance(checked_action(action, self.action_space.shape), self._threads)
         return outbreak.observation(), reward, outbreak.is_over, False, outbreak.info()
 
     def trace(self) -> dict[str, Array]:
         """The episode so far, with a row for each day's end.
 
-        The columns are `day` (from 1), each compartment's share of people, `poverty`, and the share of the day
-        that the lockdown and each vaccination drive were in force.
+        The columns are `day` (from 1), each compartment's share of people, `poverty`, and the share of the
+        day that the lockdown and each vaccination drive were in force.
         """
         return self.outbreak.trace()
 

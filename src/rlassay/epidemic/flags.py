@@ -1,19 +1,19 @@
-"""The bits of the two bytes that describe a person: who they are, and what they chose today."""
+"""The bits of the two bytes that describe a person: their traits, and their plan for the day."""
 
-# Both bytes keep a mask in their lowest two bits: the one that is owned, and the one that is worn.
-PLAIN_MASK, GOOD_MASK = 1, 2
+# In the traits these bits say what someone may do, and in the plan what they will do.
+PLAIN_MASK = 1
+GOOD_MASK = 2
+WORKS_IN_LOCKDOWN = 4
+SHOPS_IN_LOCKDOWN = 8
 ANY_MASK = PLAIN_MASK | GOOD_MASK
 
-# Traits
-EMPLOYED = 4
-EXEMPT = 8  # goes to work or school in a lockdown: essential or defiant
-DEFIANT = 16
-POOR = 32
-
-# The day's plan
-WORKS = 4
-WORKS_IN_LOCKDOWN = 8
-SHOPS = 16
-SHOPS_IN_LOCKDOWN = 32
+# Only in the plan
+WORKS = 16
+SHOPS = 32
 TAKES_BUS = 64
 ACCEPTS_VACCINE = 128
+OPEN_TO_ALL = WORKS | SHOPS | TAKES_BUS | ACCEPTS_VACCINE
+
+# Only in the traits
+EMPLOYED = 16
+POOR = 32

@@ -88,7 +88,7 @@ class Parameters(_Group):
     age_shares: tuple[Share, Share, Share] = (0.30, 0.58, 0.12)
     age_limits: tuple[Age, Age, Age] = (18, 60, 100)
     working_age: Age = 30
-    home_size: Size = 4
+    home_size: Annotated[float, Field(ge=1, le=1000)] = 4
     office_size: Size = 25
     school_size: Size = 50
     route_size: Size = 20

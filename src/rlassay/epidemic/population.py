@@ -1,182 +1,168 @@
-"""Drawing a new world: its people, their homes and places, and the first cases' places in line."""
+"""Drawing a world's people: their ages, traits, homes and places, and their order in the vaccine queue."""
 
-import numpy as np
+import math
+from typing import Any
 
-from rlassay.epidemic import flags
-from rlassay.epidemic.names import AGE_GROUPS, SUSCEPTIBLE
-from rlassay.epidemic.parameters import SCENARIOS, Parameters
-from rlassay.epidemic.rules import log_mean_and_sd
-from rlassay.epidemic.world import AIR, BLOCK, CARD, DAY, HOME, TOWN, Array, World
+from rlassay.epidemic import draws, flags
+from rlassay.epidemic.compiled import entry_point, kernel
+from rlassay.epidemic.disease import enter, row_in
+from rlassay.epidemic.names import AGE_GROUPS, EXPOSED, SUSCEPTIBLE
+from rlassay.epidemic.world import BLOCK_ROWS, Array, Record, World
 
-PEOPLE_PER_BLOCK = 4096
-
-
-def _how_many(members: int, size: float) -> int:
-    return max(1, round(members / size))
-
-
-def _draw_ages(given: Parameters, random: np.random.Generator) -> Array:
-    """Uniform among children and among adults; among seniors the density falls evenly to zero."""
-    adult, senior, limit = given.age_limits
-    children, adults, _ = random.multinomial(given.people, np.divide(given.age_shares, sum(given.age_shares)))
-    ages = random.random(given.people)
-    young, middle, old = ages[:children], ages[children : children + adults], ages[children + adults :]
-    young *= adult
-    middle[:] = adult + (senior - adult) * middle
-    old[:] = senior + (limit - senior) * (1 - np.sqrt(1 - old))
-    return ages.astype(np.uint8)
+# What is drawn once for each person or home. These take the place of the time in a key.
+_JOB, _AGE, _MASK, _ESSENTIAL, _DEFIANT, _CAUTION, _RESISTANCE, _SAVINGS_RADIUS, _SAVINGS_ANGLE = range(9)
+_OFFICE, _SCHOOL, _ROUTE, _QUEUE, _FIRST_CASES = range(9, 14)
 
 
-def _draw_homes(given: Parameters, random: np.random.Generator) -> tuple[Array, Array]:
-    """The size of each home, and everyone's age, home by home. A home's first member is employed."""
-    ages = random.permutation(_draw_ages(given, random))
-    homes = _how_many(given.people, given.home_size)
-    employed = ages >= given.working_age
-    ages = np.concatenate([ages[employed], ages[~employed]])
-    random.shuffle(ages[homes:])
-    sizes = 1 + np.bincount(random.integers(homes, size=given.people - homes), minlength=homes)
-    is_first = np.zeros(given.people, bool)
-    is_first[np.cumsum(sizes) - sizes] = True
-    housed = np.empty_like(ages)
-    housed[is_first], housed[~is_first] = ages[:homes], ages[homes:]
-    return sizes, housed
+@kernel
+def _key(town: Record, what: int) -> draws.Key:
+    return draws.key_for(town.seed, draws.BIRTH, what)
 
 
-def _deal(members: int, size: float, random: np.random.Generator) -> tuple[Array, Array]:
-    """Deal people evenly into groups: each person's group, and each group's roster."""
-    groups = _how_many(members, size)
-    group_of = np.arange(members) % groups
-    rosters = np.bincount(group_of, minlength=groups)
-    random.shuffle(group_of)
-    return group_of, rosters
+@kernel
+def _pack(blocks: Array, rules: Record, town: Record, sizes: Array) -> None:
+    """Fill one block after another with whole homes."""
+    index, radius, angle = 0, _key(town, _SAVINGS_RADIUS), _key(town, _SAVINGS_ANGLE)
+    for number in range(len(sizes)):
+        index += blocks[index].rows + sizes[number] > BLOCK_ROWS
+        block = blocks[index]
+        home, end = block.homes, block.rows + sizes[number]
+        savings = math.exp(rules.savings[0] + rules.savings[1] * draws.normal(radius, angle, number))
+        block.stock[home] = rules.poverty_line + savings
+        block.home_rate[home] = rules.home_rate / sizes[number]
+        block.first_member[home] = block.rows
+        for row in range(block.rows, end):
+            block.home[row], block.member[row], block.row_of[row] = home, row, row
+        block.first_person, block.homes = index * BLOCK_ROWS, home + 1
+        block.rows = block.cases_start = block.cases_end = block.counts[SUSCEPTIBLE] = end
 
 
-def _draw_traits(given: Parameters, employed: Array, random: np.random.Generator) -> Array:
-    good = SCENARIOS[given.scenario] if given.good_masks is None else given.good_masks
-    good, plain = (int(supply * given.people / 1000) for supply in (good, given.plain_masks))
-    traits = np.zeros(given.people, np.uint8)
-    traits[:good] = flags.GOOD_MASK
-    traits[good : good + plain] = flags.PLAIN_MASK
-    random.shuffle(traits)
-    essential = employed & (random.random(given.people) < given.essential_share)
-    defiant = random.random(given.people) < given.defiant_share
-    for flag, has_it in {
-        flags.EMPLOYED: employed,
-        flags.EXEMPT: essential | defiant,
-        flags.DEFIANT: defiant,
-    }.items():
-        traits |= has_it * np.uint8(flag)
-    return traits
+@kernel
+def _age(rules: Record, employed: Any, draw: Any) -> int:
+    """Invert the distribution of ages, within the employed or within the students."""
+    students = rules.younger_than[rules.working_age]
+    share = employed * students + draw * (1 - students if employed else students)
+    age = 0
+    for step in (64, 32, 16, 8, 4, 2, 1):
+        age += step * (rules.younger_than[age + step] <= share)
+    return age
 
 
-def _air(rosters: Array, rate: float | Array) -> Array:
-    air = np.zeros(len(rosters), AIR)
-    air["share"] = rate / np.maximum(rosters, 1)
-    return air
-
-
-def _draw_places(
-    given: Parameters, cards: Array, employed: Array, random: np.random.Generator
-) -> tuple[Array, int]:
-    """Write a workplace and a route on each card. Returns the air of all public places, and the first shop."""
-    workers = int(np.count_nonzero(employed))
-    office_of, offices = _deal(workers, given.office_size, random)
-    school_of, schools = _deal(given.people - workers, given.school_size, random)
-    cards["workplace"][np.flatnonzero(employed)] = office_of
-    cards["workplace"][np.flatnonzero(~employed)] = school_of + len(offices)
-    route_of, routes = _deal(given.people, given.route_size, random)
-    first_route = len(offices) + len(schools)
-    cards["route"] = route_of + first_route
-    shops = _how_many(given.people, given.people_per_shop)
-    first_shop = first_route + len(routes)
-    rates = np.full(first_shop + shops, given.beta / given.ticks_per_day)
-    rates[first_route:first_shop] *= given.bus_contact
-    rosters = np.concatenate([offices, schools, routes, np.full(shops, given.people / shops)])
-    return _air(rosters, rates), first_shop
-
-
-def _blocks(first_members: Array, people: int) -> Array:
-    home_edges = np.append(
-        np.unique(first_members // PEOPLE_PER_BLOCK, return_index=True)[1], len(first_members)
+@kernel
+def _describe(block: Record, rules: Record, town: Record, row: int, employed: Any) -> Any:
+    """Draw what is independent from person to person. Returns their age group."""
+    person = block.first_person + row
+    age = _age(rules, employed, draws.uniform(_key(town, _AGE), person))
+    senior = age >= rules.age_limits[1]
+    block.decade[row] = age // 10 if age < 100 else 9
+    caution = rules.most_caution * draws.uniform(_key(town, _CAUTION), person)
+    block.caution[row] = caution * rules.senior_fear if senior else caution
+    # Sellke's construction: infection comes when the summed hazard passes one exponential draw.
+    threshold = -math.log(draws.uniform(_key(town, _RESISTANCE), person))
+    block.resistance[row] = threshold / rules.susceptibility[block.decade[row]]
+    essential = employed & (draws.uniform(_key(town, _ESSENTIAL), person) < rules.essential_share)
+    defiant = draws.uniform(_key(town, _DEFIANT), person) < rules.defiant_share
+    block.traits[row] = (
+        employed * flags.EMPLOYED
+        | (essential | defiant) * flags.WORKS_IN_LOCKDOWN
+        | defiant * flags.SHOPS_IN_LOCKDOWN
     )
-    edges = np.append(first_members[home_edges[:-1]], people)
-    blocks = np.zeros(len(edges) - 1, BLOCK)
-    blocks["start"] = edges[:-1]
-    blocks["cases_start"] = blocks["cases_end"] = blocks["end"] = edges[1:]
-    blocks["homes_start"], blocks["homes_end"] = home_edges[:-1], home_edges[1:]
-    blocks["counts"][:, SUSCEPTIBLE] = np.diff(edges)
-    return blocks
+    block.earners[block.home[row]] += employed
+    return (age >= rules.age_limits[0]) + senior
 
 
-def _draw_queue(given: Parameters, ages: Array, random: np.random.Generator) -> tuple[Array, Array]:
-    """One random queue, threaded by a linked list for each age group. The queue's length ends a list."""
-    queue = random.permutation(given.people).astype(np.uint32)
-    queued_ages = ages[queue]
-    group_of = (queued_ages >= given.age_limits[0]).astype(np.uint8) + (queued_ages >= given.age_limits[1])
-    following = np.full(given.people + AGE_GROUPS, given.people, np.int32)
+@kernel
+def _draw_people(blocks: Array, rules: Record, town: Record, listing: Array) -> None:
+    """Describe everyone, and list their numbers with their age groups.
+
+    Jobs and masks come in exact numbers, so each person gets one with chance (those left) / (people left).
+    """
+    heads = town.employed if town.employed < town.homes else town.homes
+    jobs, others = town.employed - heads, town.people - town.homes
+    good, plain, seen = rules.good_masks, rules.plain_masks, 0
+    for block in blocks:
+        for row in range(block.rows):
+            person = block.first_person + row
+            is_head = row == block.first_member[block.home[row]]
+            hired = (not is_head) & (draws.one_of(others, _key(town, _JOB), person) < jobs)
+            group = _describe(block, rules, town, row, hired | (is_head & (heads > 0)))
+            heads, others, jobs = heads - is_head, others - (not is_head), jobs - hired
+            pick = draws.one_of(town.people - seen, _key(town, _MASK), person)
+            gets_good, gets_plain = pick < good, (good <= pick) & (pick < good + plain)
+            block.traits[row] |= gets_good * flags.GOOD_MASK | gets_plain * flags.PLAIN_MASK
+            good, plain = good - gets_good, plain - gets_plain
+            listing[seen] = person * 4 + group
+            seen += 1
+
+
+@kernel
+def _shuffle(values: Array, key: draws.Key) -> None:
+    for index in range(1, len(values)):
+        other = draws.one_of(index + 1, key, index)
+        values[index], values[other] = values[other], values[index]
+
+
+@kernel
+def _deal(deck: Array, rate: Array, first: int, end: int, contact: float, key: draws.Key) -> None:
+    """Fill a deck evenly with the places from `first` to `end`, and shuffle it. Sets those places' rates."""
+    dealt = 0
+    for place in range(first, end):
+        roster = (len(deck) + place - first) // (end - first)
+        rate[place] = contact / roster if roster else 0
+        for index in range(dealt, dealt + roster):
+            deck[index] = place
+        dealt += roster
+    _shuffle(deck, key)
+
+
+@kernel
+def _assign_places(blocks: Array, rules: Record, town: Record, rate: Array, deck: Array) -> None:
+    _deal(deck[: town.employed], rate, 0, town.first_school, rules.rate, _key(town, _OFFICE))
+    _deal(deck[town.employed :], rate, town.first_school, town.first_route, rules.rate, _key(town, _SCHOOL))
+    worker, student = 0, town.employed
+    for block in blocks:
+        for row in range(block.rows):
+            employed = block.traits[row] & flags.EMPLOYED != 0
+            block.workplace[row] = deck[worker if employed else student]
+            worker, student = worker + employed, student + (not employed)
+    _deal(deck, rate, town.first_route, town.first_shop, rules.bus_rate, _key(town, _ROUTE))
+    rider = 0
+    for block in blocks:
+        for row in range(block.rows):
+            block.route[row] = deck[rider + row]
+        rider += block.rows
+    for shop in range(town.first_shop, len(rate)):
+        rate[shop] = rules.rate * town.shops / town.people
+
+
+@kernel
+def _line_up(queue: Array, town: Record, listing: Array) -> None:
+    _shuffle(listing, _key(town, _QUEUE))
     for group in range(AGE_GROUPS):
-        places = np.flatnonzero(group_of == group)
-        if len(places):
-            following[given.people + group] = places[0]
-            following[places[:-1]] = places[1:]
-    return queue, following
+        queue[town.people + group].next = town.people
+    for place in range(town.people - 1, -1, -1):
+        head = queue[town.people + listing[place] % 4]
+        queue[place].person, queue[place].next, head.next = listing[place] // 4, head.next, place
 
 
-def _draw_resistance(given: Parameters, decade: Array, random: np.random.Generator) -> Array:
-    """Sellke's construction: infection comes when the summed hazard passes one exponential draw."""
-    susceptibility = np.array(given.susceptibility, np.float32)[decade]
-    thresholds = random.standard_exponential(given.people, np.float32)
-    never = np.full(given.people, np.inf, np.float32)
-    return np.divide(thresholds, susceptibility, out=never, where=susceptibility > 1e-30)
+@kernel
+def _expose_first_cases(blocks: Array, rules: Record, town: Record) -> None:
+    cases, people, key = rules.first_cases, town.people, _key(town, _FIRST_CASES)
+    town.counts[SUSCEPTIBLE], town.counts[EXPOSED] = people - cases, cases
+    for block in blocks:
+        for person in range(block.first_person, block.first_person + block.rows):
+            if draws.one_of(people, key, person) < cases:
+                enter(block, rules, town, row_in(block, person), EXPOSED, -1)
+                cases -= 1
+            people -= 1
 
 
-def draw_world(given: Parameters, rules: Array, random: np.random.Generator) -> tuple[World, Array]:
-    """A world of susceptible people, and those of them who are to start exposed."""
-    people = given.people
-    sizes, ages = _draw_homes(given, random)
-    employed = ages >= given.working_age
-    decade = np.minimum(ages // 10, 9)
-    home_of = np.repeat(np.arange(len(sizes), dtype=np.uint32), sizes)
-
-    homes = np.empty(len(sizes), HOME)
-    homes["stock"] = given.poverty_line + random.lognormal(*log_mean_and_sd(given.savings), len(sizes))
-    homes["earners"] = np.maximum(np.bincount(home_of, employed), 1)
-    homes["first_member"] = np.cumsum(sizes) - sizes
-
-    cards = np.zeros(people, CARD)
-    cards["person"] = np.arange(people)
-    cards["home"] = home_of
-    cards["resistance"] = _draw_resistance(given, decade, random)
-    public_air, first_shop = _draw_places(given, cards, employed, random)
-
-    caution = random.random(people, np.float32) * np.float32(given.most_caution)
-    caution[ages >= given.age_limits[1]] *= given.senior_fear
-    queue, next_in_group = _draw_queue(given, ages, random)
-
-    town = np.zeros(1, TOWN)
-    town["seed"] = random.integers(2**64, dtype=np.uint64)
-    town["first_shop"] = first_shop
-    world = World(
-        rules=rules,
-        town=town,
-        days=np.zeros(given.days, DAY),
-        blocks=_blocks(homes["first_member"], people),
-        cards=cards,
-        homes=homes,
-        home_air=_air(sizes, given.home_contact * given.beta / given.ticks_per_day),
-        public_air=public_air,
-        card_of=np.arange(people, dtype=np.uint32),
-        home_of=home_of,
-        decade=decade,
-        caution=caution,
-        traits=_draw_traits(given, employed, random),
-        plan=np.zeros(people, np.uint8),
-        stage=np.zeros(people, np.uint8),
-        shifts=np.zeros(people, np.uint8),
-        arrivals=np.zeros(people, np.uint32),
-        waiting=np.zeros(people, np.uint32),
-        queue=queue,
-        next_in_group=next_in_group,
-    )
-    exposed = max(1, round(given.exposed_share * people)) if given.exposed_share else 0
-    return world, random.choice(people, exposed, replace=False, shuffle=False).astype(np.uint32)
+@entry_point
+def populate(world: World, home_sizes: Array, scratch: Array) -> None:
+    """Fill an empty world. `scratch` has room for a number for each person."""
+    blocks, rules, town = world.blocks, world.rules[0], world.town[0]
+    _pack(blocks, rules, town, home_sizes)
+    _draw_people(blocks, rules, town, scratch)
+    _line_up(world.queue, town, scratch)
+    _assign_places(blocks, rules, town, world.rate, scratch)
+    _expose_first_cases(blocks, rules, town)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rlassay.epidemic import flags
 from rlassay.epidemic.names import COMPARTMENTS
-from rlassay.epidemic.parameters import Lognormal, Parameters
+from rlassay.epidemic.parameters import SCENARIOS, Lognormal, Parameters
 
 # The parts of a day. COMMUTE is the first tick of work, when the buses run.
 NIGHT, COMMUTE, WORK, EVENING = range(4)
@@ -16,7 +16,7 @@ NIGHT, COMMUTE, WORK, EVENING = range(4)
 AT_HOME, AWAY, ON_BUS = range(3)
 
 
-def log_mean_and_sd(days: Lognormal, scale: float = 1) -> tuple[float, float]:
+def _log_mean_and_sd(days: Lognormal, scale: float = 1) -> tuple[float, float]:
     """The normal distribution whose exponential is `days`, times `scale`."""
     variance = math.log1p((days.sd / days.mean) ** 2)
     return math.log(days.mean * scale) - variance / 2, math.sqrt(variance)
@@ -44,14 +44,49 @@ def _presence(given: Parameters) -> NDArray[np.float32]:
 def _stays(given: Parameters) -> NDArray[np.float64]:
     table = np.zeros((len(COMPARTMENTS), 2))
     for name, days in given.stays:
-        table[COMPARTMENTS.index(name)] = log_mean_and_sd(days, given.ticks_per_day)
+        table[COMPARTMENTS.index(name)] = _log_mean_and_sd(days, given.ticks_per_day)
     return table
+
+
+def _younger_than(given: Parameters) -> NDArray[np.float64]:
+    """By age, the share of people below it. Among seniors the density falls evenly to zero."""
+    ages, starts, ends = (
+        np.arange(128)[:, None],
+        np.array([0, *given.age_limits[:2]]),
+        np.array(given.age_limits),
+    )
+    passed = np.clip((ages - starts) / (ends - starts), 0, 1)
+    passed[:, -1] = 1 - (1 - passed[:, -1]) ** 2
+    shares = (passed * given.age_shares).sum(axis=1)
+    return np.asarray(shares / shares[-1])
+
+
+def _of_people(given: Parameters) -> dict[str, Any]:
+    good_masks = SCENARIOS[given.scenario] if given.good_masks is None else given.good_masks
+    return {
+        "younger_than": _younger_than(given),
+        "age_limits": given.age_limits,
+        "working_age": given.working_age,
+        "good_masks": int(good_masks * given.people / 1000),
+        "plain_masks": int(given.plain_masks * given.people / 1000),
+        "first_cases": max(1, round(given.exposed_share * given.people)) if given.exposed_share else 0,
+        "essential_share": float(given.essential_share),
+        "defiant_share": float(given.defiant_share),
+        "most_caution": float(given.most_caution),
+        "senior_fear": float(given.senior_fear),
+        "susceptibility": np.array(given.susceptibility, float),
+        "savings": _log_mean_and_sd(given.savings),
+    }
 
 
 def rules_from(given: Parameters) -> NDArray[Any]:
     """An array of one record. Its type is the same for all parameters, so one compilation serves all."""
     better_first = np.argsort(given.vaccine_efficacy, kind="stable")[::-1]
-    fields: dict[str, Any] = {
+    rate = given.beta / given.ticks_per_day
+    fields = _of_people(given) | {
+        "rate": rate,
+        "home_rate": rate * given.home_contact,
+        "bus_rate": rate * given.bus_contact,
         "ticks_per_day": given.ticks_per_day,
         "work_starts": given.home_ticks,
         "work_ends": given.home_ticks + given.work_ticks,
@@ -66,9 +101,9 @@ def rules_from(given: Parameters) -> NDArray[Any]:
         * given.people
         / 1000
         / given.ticks_per_day,
-        "wage_per_tick": np.array([given.private_wage, given.bus_wage]) / given.work_ticks,
-        "daily_spending": float(given.daily_spending),
-        "poverty_line": float(given.poverty_line),
+        "wage_per_tick": np.array([given.private_wage, given.bus_wage], np.float32) / given.work_ticks,
+        "daily_spending": np.float32(given.daily_spending),
+        "poverty_line": np.float32(given.poverty_line),
         "reward_weights": np.array([given.mild_weight, given.beds_weight, given.poverty_weight], float),
         "fear_scale": float(given.fear_scale),
         "mask_efficacy": np.array([given.plain_mask_efficacy, given.good_mask_efficacy], np.float32),

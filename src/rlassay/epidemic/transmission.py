@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
-from numpy import uint64
+from numpy import int64, uint64
 
 from rlassay.epidemic import draws
 from rlassay.epidemic.compiled import kernel
-from rlassay.epidemic.disease import expose
-from rlassay.epidemic.names import ASYMPTOMATIC, COMPARTMENTS, MILD, PRESYMPTOMATIC, SEVERE
+from rlassay.epidemic.disease import enter
+from rlassay.epidemic.names import ASYMPTOMATIC, COMPARTMENTS, EXPOSED, MILD, PRESYMPTOMATIC, SEVERE
 from rlassay.epidemic.rules import AT_HOME, AWAY, COMMUTE, EVENING, NIGHT, ON_BUS
-from rlassay.epidemic.world import Record, World
+from rlassay.epidemic.world import Array, Record, Row
 
 # By compartment: whether someone is infectious and follows their plan, or is infectious and stays at home.
 _STAGES = np.arange(len(COMPARTMENTS))
@@ -19,63 +19,64 @@ _HOUSEBOUND = np.isin(_STAGES, [SEVERE]).astype(np.float32)
 
 
 @kernel
-def _shops_now(world: World, tick: int) -> Any:
-    first = world.town[0].first_shop
-    key = draws.key_for(world.town[0].seed, draws.WHICH_SHOP, tick)
-    return uint64(first), len(world.public_air) - first, key
+def _shops_now(town: Record, tick: int) -> Any:
+    return town.first_shop, town.shops, draws.key_for(town.seed, draws.WHICH_SHOP, tick)
 
 
 @kernel
-def _destination(card: Record, part: int, shops: Any) -> Any:
+def _destination(block: Record, row: Row, part: int, shops: Any) -> Any:
     """Where someone is in this part of the day, if they are out."""
+    if part != EVENING:
+        return uint64(block.workplace[row])
     first, count, key = shops
-    return first + draws.one_of(count, key, card.person) if part == EVENING else uint64(card.workplace)
+    return uint64(first + draws.one_of(count, key, block.first_person + block.member[row]))
 
 
 @kernel
-def shed_in_public(world: World, tick: int, part: int, locked: int) -> None:
+def shed_in_public(
+    blocks: Array, town: Record, rate: Array, pressure: Array, presence: Array, part: int, tick: int
+) -> None:
     """Sum the pressure at workplaces, routes and shops, which people of all blocks share."""
-    if part == NIGHT:
-        return
-    air, presence, shops = world.public_air, world.rules[0].presence[part, locked], _shops_now(world, tick)
-    for place in range(len(air)):
-        air[place].pressure = 0
-    for index in range(len(world.blocks)):
-        block = world.blocks[index]
-        for position in range(uint64(block.cases_start), uint64(block.cases_end)):
-            card = world.cards[position]
-            plan, infectious = world.plan[card.person], _ROAMS[world.stage[card.person]]
-            there = air[_destination(card, part, shops)]
-            there.pressure += there.share * (infectious * presence[plan, AWAY])
+    shops = _shops_now(town, tick)
+    for place in range(len(pressure)):
+        pressure[place] = 0
+    for block in blocks:
+        for row in range(block.cases_start, block.cases_end):
+            plan, infectious = block.plan[row], _ROAMS[block.stage[row]]
+            pressure[_destination(block, row, part, shops)] += infectious * presence[plan, AWAY]
             if part == COMMUTE:
-                bus = air[card.route]
-                bus.pressure += bus.share * (infectious * presence[plan, ON_BUS])
+                pressure[block.route[row]] += infectious * presence[plan, ON_BUS]
+    for place in range(len(pressure)):
+        pressure[place] *= rate[place]
 
 
 @kernel
-def shed_at_home(world: World, block: Record, part: int, locked: int) -> None:
-    air, presence = world.home_air, world.rules[0].presence[part, locked]
-    for home in range(uint64(block.homes_start), uint64(block.homes_end)):
-        air[home].pressure = 0
-    for position in range(uint64(block.cases_start), uint64(block.cases_end)):
-        card = world.cards[position]
-        plan, stage, there = world.plan[card.person], world.stage[card.person], air[card.home]
-        there.pressure += there.share * (_ROAMS[stage] * presence[plan, AT_HOME] + _HOUSEBOUND[stage])
+def shed_at_home(block: Record, presence: Array) -> None:
+    for home in range(block.homes):
+        block.home_pressure[home] = 0
+    for row in range(block.cases_start, block.cases_end):
+        plan, stage = block.plan[row], block.stage[row]
+        block.home_pressure[block.home[row]] += _ROAMS[stage] * presence[plan, AT_HOME] + _HOUSEBOUND[stage]
+    for home in range(block.homes):
+        block.home_pressure[home] *= block.home_rate[home]
 
 
 @kernel
-def infect(world: World, block: Record, tick: int, part: int, locked: int) -> None:
-    air, presence, shops = world.public_air, world.rules[0].presence[part, locked], _shops_now(world, tick)
-    # Backwards, because a new case trades places with the last susceptible card.
-    for position in range(block.cases_start - 1, block.start - 1, -1):
-        card = world.cards[uint64(position)]
-        pressure = world.home_air[card.home].pressure
+def infect(
+    block: Record, rules: Record, town: Record, pressure: Array, presence: Array, part: int, tick: int
+) -> None:
+    shops, found = _shops_now(town, tick), 0
+    for row in range(block.cases_start):
+        felt = block.home_pressure[block.home[row]]
         if part != NIGHT:
-            plan = world.plan[card.person]
-            pressure *= presence[plan, AT_HOME]
-            pressure += presence[plan, AWAY] * air[_destination(card, part, shops)].pressure
+            plan = block.plan[row]
+            felt *= presence[plan, AT_HOME]
+            felt += presence[plan, AWAY] * pressure[_destination(block, row, part, shops)]
             if part == COMMUTE:
-                pressure += presence[plan, ON_BUS] * air[card.route].pressure
-        card.resistance -= pressure
-        if card.resistance < 0:
-            expose(world, block, position, tick)
+                felt += presence[plan, ON_BUS] * pressure[block.route[row]]
+        block.resistance[row] -= felt
+        if block.resistance[row] < 0:
+            block.changing[found] = row
+            found += 1
+    for index in range(found - 1, -1, -1):  # last first, so that no swap moves a row that is still to come
+        enter(block, rules, town, int64(block.changing[index]), EXPOSED, tick)

@@ -1,7 +1,9 @@
 """The state of one epidemic, laid out for speed.
 
-People are numbered home by home, and whole homes are cut into blocks that fit a processor's cache. A block's
-turn writes nothing outside the block, so threads can take blocks in any order and get the same result.
+Whole homes are packed into blocks that fit a processor's cache. A block is a table with a row for each
+person, kept in three runs: the susceptible, the current cases, then those who are done. So a tick reads
+memory in order, and only for the people who still matter. A block's turn writes nothing outside the block,
+so threads can take blocks in any order and get the same result.
 """
 
 from typing import Any, NamedTuple
@@ -13,50 +15,75 @@ from rlassay.epidemic.names import AGE_GROUPS, COMPARTMENTS, WINDOWS
 
 Array = NDArray[Any]
 Record = Any  # one element of an array with named fields
+Row = Any  # a whole number, of NumPy or of Python
 
-# What a tick needs to know of someone. A block keeps its cards in three runs: the susceptible, the current
-# cases, then those who are done. So a tick reads memory in order, and only for people who still matter.
-CARD = np.dtype(
-    [
-        ("person", np.uint32),
-        ("home", np.uint32),
-        ("workplace", np.uint32),
-        ("route", np.uint32),
-        ("resistance", np.float32),  # the pressure that is still needed to infect them
-        ("due", np.int32),  # the tick at whose end their stay is over
-    ]
-)
+# Not a power of two, or the columns would compete for the same cache lines. A person's number, which keys
+# their random draws, is their block's index times this, plus their `member` number in it.
+BLOCK_ROWS = 8000
 
+_BY_ROW = {
+    "member": np.uint16,
+    "home": np.uint16,
+    "workplace": np.uint32,
+    "route": np.uint32,
+    "resistance": np.float32,  # of the susceptible: the pressure that it still takes to infect them
+    "due": np.int32,  # of a case: the tick at whose end their stay is over
+    "caution": np.float32,
+    "decade": np.uint8,
+    "traits": np.uint8,
+    "plan": np.uint8,
+    "stage": np.uint8,
+    "shifts": np.uint8,  # ticks spent at the office today
+}
+_BY_HOME = {
+    "first_member": np.uint16,  # members are numbered home by home
+    "earners": np.float32,
+    "earned": np.float32,
+    "stock": np.float32,
+    "is_poor": np.uint8,
+    "home_rate": np.float32,  # the pressure that one infectious member adds in a tick
+    "home_pressure": np.float32,
+}
+_LISTS = {
+    "row_of": np.uint16,  # by member
+    "changing": np.uint16,  # rows that are about to change compartment
+    "arriving": np.uint16,  # members who came to need a bed in this tick
+}
 BLOCK = np.dtype(
     [
-        ("start", np.int64),
-        ("cases_start", np.int64),
-        ("cases_end", np.int64),
-        ("end", np.int64),
-        ("homes_start", np.int64),
-        ("homes_end", np.int64),
-        ("poor_homes", np.int64),
-        ("arrivals", np.int64),  # how many came to need a bed in this tick
         ("counts", np.int64, len(COMPARTMENTS)),
-    ]
+        ("first_person", np.uint32),
+        *[
+            (name, np.uint16)
+            for name in ("cases_start", "cases_end", "rows", "homes", "poor_homes", "arrivals")
+        ],
+        *[(name, kind, BLOCK_ROWS) for name, kind in (_BY_ROW | _BY_HOME | _LISTS).items()],
+    ],
+    align=True,
 )
-
-HOME = np.dtype([("stock", np.float64), ("earners", np.float32), ("first_member", np.uint32)])
-
-# At a home, workplace, route or shop: what one unmasked infectious person adds, and the sum in this tick.
-AIR = np.dtype([("share", np.float32), ("pressure", np.float32)])
 
 TOWN = np.dtype(
     [
         ("seed", np.uint64),
+        ("people", np.int64),
+        ("homes", np.int64),
+        ("employed", np.int64),
+        ("first_school", np.int64),  # public places are numbered: offices, schools, routes, then shops
+        ("first_route", np.int64),
         ("first_shop", np.int64),
+        ("shops", np.int64),
         ("waiting_start", np.int64),
         ("waiting_end", np.int64),
-        ("windows", np.int64, (len(WINDOWS), 2)),  # the first tick of each, and the tick after its last
+        ("step_start", np.int64),
+        ("windows", np.int64, (len(WINDOWS), 2)),  # start and duration, in ticks from the start of the step
         ("passed", np.int64, AGE_GROUPS),  # the last place in the queue that each drive passed in this tick
-        ("counts", np.int64, len(COMPARTMENTS)),
+        ("counts", np.int64, len(COMPARTMENTS)),  # at the end of the last day
     ]
 )
+
+# A place in the queue for vaccines. The places of an age group's unserved members form a linked list, which
+# starts at one of the extra places that follow the last person's, and ends at the first of those.
+QUEUE = np.dtype([("person", np.uint32), ("next", np.int32), ("ask_from", np.int32)])
 
 DAY = np.dtype(
     [
@@ -72,25 +99,9 @@ DAY = np.dtype(
 class World(NamedTuple):
     rules: Array  # one record, from rules.py
     town: Array  # one TOWN
-    days: Array  # a DAY for each day's end
     blocks: Array
-    cards: Array
-    homes: Array
-    home_air: Array
-    public_air: Array  # workplaces, then routes, then shops
-    # By person:
-    card_of: Array
-    home_of: Array
-    decade: Array
-    caution: Array
-    traits: Array
-    plan: Array
-    stage: Array
-    shifts: Array  # ticks spent at work or school today
-    # Queues of people:
-    arrivals: Array  # for a bed, in this tick, from each block's start
-    waiting: Array  # for a bed
-    queue: Array  # for a vaccine
-    next_in_group: (
-        Array  # by place in `queue`, the next unserved place of that age group; then each group's first
-    )
+    rate: Array  # by public place: what one unmasked case adds in a tick
+    pressure: Array  # by public place
+    queue: Array
+    waiting: Array  # people in line for a bed
+    days: Array
