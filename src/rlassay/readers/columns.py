@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from rlassay.inputs.errors import listed, suggest
+from rlassay.inputs.errors import InputError, listed, suggest
 from rlassay.inputs.table import Table
 from rlassay.readers.format import NotALogError, Reading
 from rlassay.readers.options import ReadOptions
@@ -50,7 +50,7 @@ class Roles:
 
     @property
     def free(self) -> list[str]:
-        taken = {column for columns in self.columns.values() for column in columns}
+        taken = {column for role, columns in self.columns.items() if role != "training" for column in columns}
         return [column for column in self.table.columns if column not in taken]
 
     def claim(self, role: str, *names: str) -> bool:
@@ -101,7 +101,7 @@ def _tell(role: str, roles: Roles, reading: Reading) -> None:
     reading.guess(f"The {role} is the column '{roles[role]}'", f"--column {role}=NAME")
 
 
-def missing_column(roles: Roles, role: str, why: str = "") -> Exception:
+def missing_column(roles: Roles, role: str, why: str = "") -> InputError:
     """A table that plainly was meant for ranking is an error; any other is just not a log."""
     problem = f"There is no column '{role}' among {listed(roles.table.columns, 20)}{why}"
     remedy = f"Add it, or name it with --column {role}=NAME"

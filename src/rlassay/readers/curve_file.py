@@ -46,7 +46,7 @@ def _rows(run: Run, as_score: bool) -> list[pl.DataFrame]:
     parts = [
         named(phase, pl.DataFrame({"step": each.step, "value": each.value})) for phase, each in curves.items()
     ]
-    # A run that failed before its first return keeps a row, or it would no longer count against its algorithm.
+    # A run that failed before its first return keeps a row, so that it still counts against its algorithm.
     return parts or [named("train", pl.DataFrame({"step": [None], "value": [None]}))]
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,14 +10,15 @@ from typing import Any
 
 from rlassay.inputs.errors import InputError, listed
 from rlassay.inputs.table import EmptyTableError, open_table
-from rlassay.readers.format import File, Format, NotALogError, Reading
+from rlassay.readers.format import File, Format, NotALogError, OtherTagError, Reading, ScoreTableError
 from rlassay.readers.identity.copies import without_copies
 from rlassay.readers.identity.metadata import describe
+from rlassay.readers.identity.namesakes import join_namesakes
 from rlassay.readers.identity.naming import name_runs
 from rlassay.readers.identity.paths import home_of
 from rlassay.readers.identity.pattern import Pattern
 from rlassay.readers.identity.places import merge_places
-from rlassay.readers.identity.resumed import join_checkpoints, join_parts
+from rlassay.readers.identity.resumed import join_checkpoints, join_late_starters
 from rlassay.readers.logs import Log
 from rlassay.readers.options import ReadOptions
 from rlassay.readers.registry import FORMATS
@@ -59,7 +61,7 @@ def read_evidence(sources: Any, options: ReadOptions | None = None) -> Evidence:
     logs = comparable(logs, paths, reading)
     logs = join_checkpoints(without_copies(merge_places(logs, FORMATS, reading), reading), reading)
     name_runs(logs, reading, from_files=bool(paths))
-    logs = join_parts(logs, reading)
+    logs = join_namesakes(join_late_starters(logs, reading), reading)
     reading.evidence.runs = to_runs(logs, reading)
     return _closed(reading, formats, {file for log in logs for file in log.files}, unknown)
 
@@ -90,32 +92,37 @@ def _read_files(paths: list[Path], pattern: Pattern | None, reading: Reading) ->
             refusals.append(_Refusal(file, format, error))
     if pattern:
         logs = pattern.select(logs, reading)
-    for refusal in refusals:
-        _skip_or_raise(refusal, logs, pattern, reading)
+    _skip_or_raise(refusals, logs, pattern, reading)
     if paths and not logs:
         raise refusals[0].error if refusals else _nothing_found(paths, unknown, reading)
     return logs, unknown
 
 
-def _skip_or_raise(refusal: _Refusal, logs: list[Log], pattern: Pattern | None, reading: Reading) -> None:
+def _skip_or_raise(
+    refusals: list[_Refusal], logs: list[Log], pattern: Pattern | None, reading: Reading
+) -> None:
     """A file that can't be read stops everything, unless the ranking is the same without it."""
-    path, error = refusal.file.path, refusal.error
-    if refusal.file.named and not (
-        isinstance(error, NotALogError) and refusal.format.name != "table" and logs
-    ):
-        raise error
-    reason = re.sub(f"^{re.escape(str(path))}[:,] ", "", str(error)).replace(str(path), path.name).rstrip(".")
-    if pattern and pattern.match(path, reading) is None:
-        return reading.skip(path, "It does not match --pattern")
-    if not isinstance(error, NotALogError | EmptyTableError):
-        home = home_of(path.parent, reading)
-        others = (log for log in logs if log.series.get("train") and log.format != refusal.format.name)
-        if not any(not log.declared and home_of(log.path, reading) == home for log in others):
+    trained = defaultdict(set)
+    for log in logs if refusals else []:
+        if log.series.get("train") and not log.declared:
+            trained[home_of(log.path, reading)].add(log.format)
+    for refusal in refusals:
+        path, error, table = refusal.file.path, refusal.error, refusal.format.name == "table"
+        reason = (
+            re.sub(f"^{re.escape(str(path))}[:,] ", "", str(error)).replace(str(path), path.name).rstrip(".")
+        )
+        harmless = isinstance(error, NotALogError | EmptyTableError)
+        if refusal.file.named and (table or not harmless):
             raise error
-        reason = f"Its run was read from another file. {reason}"
-    elif refusal.format.name != "table" and "another tag" not in reason:
-        reading.note(f"skipped. {reason}.", path)
-    return reading.skip(path, reason)
+        if pattern and pattern.match(path, reading) is None:
+            reason = "It does not match --pattern"
+        elif not table and trained[home_of(path.parent, reading)] - {refusal.format.name}:
+            reason = f"Its run was read from another file. {reason}"
+        elif not (harmless or (isinstance(error, ScoreTableError) and any(log.series for log in logs))):
+            raise error
+        elif not table and not isinstance(error, OtherTagError):
+            reading.note(f"skipped. {reason}.", path)
+        reading.skip(path, reason)
 
 
 def _nothing_found(paths: list[Path], unknown: list[Path], reading: Reading) -> InputError:

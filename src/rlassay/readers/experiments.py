@@ -1,11 +1,11 @@
-"""What agent-based models' sweeps share: numbered runs, their parameters, and measures for the user to name."""
+"""Sweeps of agent-based models: numbered runs, their parameters, and measures for the user to name."""
 
 from collections.abc import Sequence
 
 import polars as pl
 
 from rlassay.inputs.cells import Kind, Label, Number
-from rlassay.inputs.errors import listed
+from rlassay.inputs.errors import listed, suggest
 from rlassay.inputs.table import Table
 from rlassay.readers.columns import named_columns
 from rlassay.readers.format import File, Reading
@@ -59,14 +59,13 @@ def _measure(table: Table, reading: Reading, measures: Sequence[str], parameters
     wanted = asked_for(reading.options) or tuple(filter(None, [reading.options.columns.get("success")]))
     if found := matching([*measures, *parameters], wanted):
         return found[0]
-    problem = f"There is no column '{wanted[0]}'" if wanted else "Which column should be ranked?"
-    example = f"--column 'value={measures[-1]}'" if measures else "--column value=NAME"
-    raise table.error(
-        f"{problem} The measures are {listed(measures, 20) or 'none'}, and the parameters {listed(parameters, 20) or 'none'}"
-        if not wanted
-        else f"{problem} among {listed(table.columns, 20)}",
-        remedy=f"Name it, as in {example}, and the parameter to compare with --column algorithm=NAME",
-    )
+    if wanted:
+        raise table.error(f"There is no column '{wanted[0]}'", remedy=suggest(wanted[0], measures))
+    choices = f"The measures are {listed(measures, 20) or 'none'}"
+    choices += f", and the parameters {listed(parameters, 20)}" if parameters else ""
+    example = f"--column 'value={measures[-1] if measures else 'NAME'}'"
+    remedy = f"Name it, as in {example}, and the parameter to compare with --column algorithm=NAME"
+    raise table.error(f"Which column should be ranked? {choices}", remedy=remedy)
 
 
 def _log(rows: pl.DataFrame, named: dict[str, list[str]], as_score: bool, file: File) -> Log:

@@ -1,6 +1,7 @@
 """What a reader is, and what it is handed."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +13,10 @@ from rlassay.readers.options import ReadOptions
 from rlassay.records.runs import Evidence, Guess, Skipped
 
 _HEAD_BYTES = 1 << 16
+# TensorBoard's writers put the host's name in the file's, and PyTorch's in the folder's too.
+_HOST = re.compile(
+    r"(tfevents\.\d+\.)[^/]+?(?=(?:\.\d+){0,2}(?:\.v2)?$)|(\b[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_)[^/_]+"
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,12 @@ class File:
             return stream.read(_HEAD_BYTES).decode("utf-8-sig", errors="replace")
 
     @property
+    def tail(self) -> bytes:
+        with self.path.open("rb") as stream:
+            stream.seek(max(0, self.path.stat().st_size - _HEAD_BYTES))
+            return stream.read()
+
+    @property
     def suffix(self) -> str:
         return self.path.suffix.lower()
 
@@ -39,6 +50,14 @@ class File:
 
 class NotALogError(InputError):
     """The file holds nothing to rank. It is skipped, unless the user named it or there is nothing else."""
+
+
+class OtherTagError(NotALogError):
+    """It holds some other measure of a run whose returns are in another file."""
+
+
+class ScoreTableError(InputError):
+    """A fault in a table of scores. It does not matter where the table is only a summary beside curves."""
 
 
 @dataclass
@@ -53,7 +72,10 @@ class Reading:
     consulted: set[Path] = field(default_factory=set)
 
     def shown(self, path: Path) -> str:
-        """A path as it may appear in a result."""
+        """A path as it may appear in a result, which gets shared: with no name of a user or a host."""
+        return _HOST.sub(r"\1\2*", self.relative(path))
+
+    def relative(self, path: Path) -> str:
         relative = Path(os.path.relpath(path, self.root))
         return relative.as_posix() if relative.parts and ".." not in relative.parts else path.absolute().name
 

@@ -103,6 +103,11 @@ class Log:
         return self.place or self.files[0]
 
     @property
+    def folder(self) -> Path:
+        """Logs that share this were written side by side."""
+        return self.place if self.place and self.place != self.files[0] else self.files[0].parent
+
+    @property
     def main(self) -> Series | None:
         """The training returns, or else the test returns."""
         return self.series.get("train") or self.series.get("test") or None

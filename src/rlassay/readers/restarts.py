@@ -75,7 +75,13 @@ def _joined(run: Log, log: Log, reading: Reading) -> bool:
     shared = [phase for phase in ("train", "test") if run.series.get(phase) and log.series.get(phase)]
     if shared:
         earlier, later = run.series[shared[0]], log.series[shared[0]]
-        if _at_once(earlier, later) and run.run == log.run:
+        beside = run.folder == log.folder
+        if beside and log.path == log.files[0] not in run.files and not resumes(earlier, later):
+            # Nothing in their names tells these files apart, as with `progress.csv` and `progress.json`.
+            run.absorb(log)
+            what = f"Files like {run.files[0].name} and {log.files[0].name} in one folder hold one run"
+            reading.guess(what, "--pattern with {run} in the file's name")
+        elif beside and _at_once(earlier, later) and run.run == log.run:
             run.series |= {phase: run.series[phase] + log.series[phase] for phase in shared}
             what = f"The files that were written at once in {reading.shown(run.path)} are one run's workers"
             reading.guess(what, "--pattern with {run} in the file's name")

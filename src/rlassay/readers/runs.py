@@ -1,7 +1,6 @@
 """The last step of reading: logs that can be compared, as runs."""
 
 import math
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,32 +30,12 @@ def comparable(logs: list[Log], paths: list[Path], reading: Reading) -> list[Log
 
 
 def to_runs(logs: list[Log], reading: Reading) -> list[Run]:
-    _refuse_unlike(logs, reading)
     runs = sorted((_run(log, reading) for log in logs), key=lambda r: (r.algorithm, r.task, natural(r.name)))
     if all(run.train is None and run.test is None and run.score is None for run in runs):
         files = listed(dict.fromkeys(log.files[0] for log in logs), 3)
         remedy = "Let the runs finish an episode, or name another column with --tag"
         raise InputError("No run has a return that is a number", file=files, remedy=remedy)
     return runs
-
-
-def _refuse_unlike(logs: list[Log], reading: Reading) -> None:
-    """Runs of a task meet at one budget, which they must count in the same way."""
-    kinds: dict[str | None, dict[str, Log]] = defaultdict(dict)
-    clocks: dict[str | None, dict[str, Log]] = defaultdict(dict)
-    for log in logs:
-        if log.score is not None or log.main or log.steps:
-            kinds[log.task].setdefault("curves" if log.score is None else "scores", log)
-        if log.main and log.main.clock:
-            clocks[log.task].setdefault(log.main.clock, log)
-    for found, verb, remedy in (
-        (kinds, "holds", "Rank them separately, or make scores of both with --column score=NAME"),
-        (clocks, "counts", "Give them one count with --column step=NAME, or rank them separately"),
-    ):
-        for each in found.values():
-            if len(each) > 1:
-                sides = (f"{reading.shown(log.files[0])} {verb} {what}" for what, log in each.items())
-                raise InputError(f"These can't be compared: {', but '.join(sides)}", remedy=remedy)
 
 
 def _run(log: Log, reading: Reading) -> Run:

@@ -109,7 +109,7 @@ def _episode(cells: list[str], sheet: _Sheet, column: str) -> tuple[float, float
 
 def _place(path: Path) -> Path:
     """A worker's file stands for the folder of its run; any other name is a run's own."""
-    prefix = path.name.removesuffix(".csv").removesuffix("monitor").rstrip("._-")
+    prefix = re.sub(r"[._-]?monitor(\W+copy\W*| ?\(\d+\))?$", "", path.stem, flags=re.IGNORECASE)
     if not _WORKER_FILE.fullmatch(prefix.lower()):
         return path.with_name(prefix)
     return path.parent.parent if re.fullmatch(_WORKER, path.parent.name.lower()) else path.parent

@@ -1,10 +1,13 @@
 """Tables of steps: a row for each state, the action taken in it and the reward that followed."""
 
+from dataclasses import replace
+from itertools import islice
+
 import polars as pl
 
 from rlassay.inputs.cells import Flag, Kind, Number, NumberOrLabel
 from rlassay.inputs.delimited import LINE
-from rlassay.readers.columns import Roles, missing_column
+from rlassay.readers.columns import Roles, has_returns, missing_column
 from rlassay.readers.format import File, Reading
 from rlassay.readers.logs import Log
 from rlassay.readers.table_rows import by_run, read_rows
@@ -16,19 +19,21 @@ _REWARD_NAMES = ("reward", "rewards", "rew", "r")
 
 def holds_steps(roles: Roles, reading: Reading) -> bool:
     """A curve may have episodes and steps too, but never several consecutive steps in an episode."""
-    if asked_for(reading.options):
-        return False
     rewarded = "reward" in roles or roles.table.find(*_REWARD_NAMES)
-    if "terminated" in roles and sum([bool(rewarded), "episode" in roles, "step" in roles]) >= 2:
-        return "episode" in roles or len(roles.free) > 2
-    if not (rewarded and "episode" in roles and "step" in roles):
+    valued = has_returns(roles) or roles.table.find("value") or "success" in roles
+    if asked_for(reading.options) or (valued and not rewarded):
         return False
-    rows = roles.table.read({"episode": NumberOrLabel(roles["episode"]), "step": Number(roles["step"])})
-    opening = rows.group_by("episode").agg(first=pl.col("step").min(), steps=pl.col("step").n_unique())
-    if (opening["first"] <= 1).all() and (opening["steps"] > 1).any():
-        return bool((rows["step"].unique().sort().diff().drop_nulls() == 1).all())
-    within = pl.col("step").sort().diff().over("episode")
-    return bool(rows.select((within == 1).sum() > (within > 0).sum() * 0.9).item())
+    if "episode" not in roles or "step" not in roles:
+        return "terminated" in roles and bool(rewarded) and ("step" in roles or len(roles.free) > 2)
+    wanted = {"episode": NumberOrLabel(roles["episode"]), "step": Number(roles["step"])}
+    if "terminated" in roles:
+        # The first rows are enough to tell steps from a list of episodes and how they ended.
+        start = replace(roles.table, batches=lambda columns: islice(roles.table.batches(columns), 1))
+        if (start.read(wanted)["step"] <= 1).any():
+            return True
+    rows = roles.table.read(wanted).drop(LINE).unique()
+    gaps = rows.select(pl.col("step").sort().diff().over("episode")).to_series()
+    return bool((gaps == 1).sum() > gaps.count() * 0.9 and gaps.count() >= rows["episode"].n_unique())
 
 
 def read_steps(roles: Roles, file: File, reading: Reading) -> list[Log]:

@@ -46,7 +46,7 @@ def _renamed(names: pl.Series, new: dict[str, str]) -> pl.Series:
 def _tidied(names: pl.Series, role: str, roles: Roles) -> pl.Series:
     old = names.unique().cast(pl.String)
     new = old.str.strip_chars()
-    if not roles.table.name.endswith((".parquet", ".pq")):
+    if roles.table.name.lower().endswith((".csv", ".tsv")):
         new = new.str.replace(_GUARD, "$1")
     if role == "run":
         # pandas writes whole numbers as 1.0 once a column has had a gap.
@@ -93,7 +93,7 @@ def by_run(frame: pl.DataFrame) -> Iterator[tuple[dict[str, str], pl.DataFrame]]
         return
     first_row = frame.select(keys).with_row_index().select(pl.col("index").first().over(keys)).to_series()
     if not first_row.is_sorted():
-        order = first_row.to_frame().select(pl.arg_sort_by(pl.first(), maintain_order=True)).to_series()
+        order = first_row.to_frame().select(pl.arg_sort_by("index", maintain_order=True)).to_series()
         frame = pl.DataFrame([frame.drop_in_place(name).gather(order) for name in frame.columns])
         first_row = first_row.gather(order)
     start = 0

@@ -3,6 +3,7 @@
 import json
 import re
 
+from rlassay.inputs.errors import InputError
 from rlassay.inputs.table import Table, open_table
 from rlassay.readers import mesa
 from rlassay.readers.columns import (
@@ -13,32 +14,32 @@ from rlassay.readers.columns import (
     has_returns,
     missing_column,
 )
-from rlassay.readers.format import File, Format, NotALogError, Reading
+from rlassay.readers.format import File, Format, NotALogError, Reading, ScoreTableError
 from rlassay.readers.logs import Log
 from rlassay.readers.step_tables import holds_steps, read_steps
 from rlassay.readers.tags import choose_tags, is_return, phase_in, plain
 from rlassay.readers.value_tables import read_values
 from rlassay.records.step_files import read_about
+from rlassay.records.steps import PHASES
+
+_PARQUET = (".parquet", ".pq")
+_JSON_LINES = (".jsonl", ".ndjson", ".json")
 
 
 def _matches(file: File) -> bool:
-    if file.named or file.suffix in (".csv", ".tsv", ".parquet", ".pq"):
+    if file.suffix in (".csv", ".tsv", *_PARQUET):
         return True
+    if file.suffix not in (*_JSON_LINES, ".txt") or file.named:
+        return file.named and file.suffix in (*_JSON_LINES, ".txt", ".dat", ".xlsx", ".xls", ".ods", "")
     # Other text may be large and is seldom a table, so it must show that it is one before it is opened.
-    first_line = (
-        file.head.lstrip().partition("\n")[0] if file.suffix in (".jsonl", ".ndjson", ".json", ".txt") else ""
-    )
+    first_line, _, rest = file.head.lstrip().partition("\n")
     names = re.split("[,;\t]", first_line) if file.suffix == ".txt" else _keys(first_line)
-    if file.suffix == ".json" and "\n" not in file.head.strip():
-        return False
-    return (
-        sum(
-            plain(name) in HEADER_WORDS or is_return(name) or "step" in name
-            for name in names
-            if len(name) < 50
-        )
-        >= 2
-    )
+    return bool(rest.strip()) and _telling(names) >= 2
+
+
+def _telling(names: list[str]) -> int:
+    short = [name for name in names if len(name) < 50]
+    return sum(plain(name) in HEADER_WORDS or is_return(name) or "step" in name for name in short)
 
 
 def _keys(line: str) -> list[str]:
@@ -50,17 +51,21 @@ def _keys(line: str) -> list[str]:
 
 
 def _read(file: File, reading: Reading) -> list[Log]:
-    if file.suffix in (".parquet", ".pq"):
+    if file.suffix in _PARQUET:
         read_about(file.path)
     elif not file.head.strip():
         raise NotALogError("The file is empty", file=file.path, remedy="Save or export it again")
-    elif file.suffix in (".npz", ".npy", ".pkl", ".pickle", ".pt", ".zip", ".hdf5", ".h5", ".yml", ".yaml"):
-        raise NotALogError("This is no log that can be read", file=file.path, remedy="See docs/logs.md")
-    growing = file.suffix in (".jsonl", ".ndjson", ".json")
-    if growing and not file.head.endswith("\n") and file.path.stat().st_size < len(file.head) + 4:
-        growing = "\n" in file.head
-    expect = [*HEADER_WORDS, *reading.options.columns.values()]
-    return read_table(open_table(file.path, expect=expect, growing=growing), file, reading)
+    elif not (file.named or reading.options.columns or reading.options.tags):
+        # Without this, any other program's faulty CSV in the folder would stop the reading.
+        cells = re.split(r"[,;\t|\n:]", file.head[:20_000].replace("\0", ""))
+        if not _telling(cells):
+            problem = "It has none of the usual columns, such as algorithm, run, step and value"
+            raise NotALogError(problem, file=file.path, remedy="Name them with --column ROLE=NAME")
+    growing = file.suffix in _JSON_LINES
+    table = open_table(file.path, expect=[*HEADER_WORDS, *reading.options.columns.values()], growing=growing)
+    if growing and not file.tail.rstrip().endswith(b"}"):
+        reading.note("its last line is unfinished, and was left out.", file.path)
+    return read_table(table, file, reading)
 
 
 def read_table(table: Table, file: File, reading: Reading) -> list[Log]:
@@ -70,43 +75,45 @@ def read_table(table: Table, file: File, reading: Reading) -> list[Log]:
     if holds_steps(roles, reading):
         return read_steps(roles, file, reading)
     find_looser_roles(roles, reading)
-    _find_values(roles, file, reading)
-    if not any(role in roles for role in ("algorithm", "run", "step", "episode")):
-        raise missing_column(roles, "step")
-    return read_values(roles, file, reading)
+    try:
+        _find_values(roles, file, reading)
+        if not any(role in roles for role in ("algorithm", "run", "step", "episode")):
+            raise missing_column(roles, "step")
+        return read_values(roles, file, reading)
+    except InputError as error:
+        if "step" in roles or "episode" in roles or isinstance(error, NotALogError):
+            raise
+        raise ScoreTableError(str(error)) from None
 
 
 def _find_values(roles: Roles, file: File, reading: Reading) -> None:
     """Settle the column of `value`, `score` or `success`, or one for each of `train` and `test`."""
-    options, table = reading.options, roles.table
+    options = reading.options
     if "reward" in roles:
         roles.columns["value"] = roles.columns.pop("reward")
-    if "success" in options.columns or ("score" in roles and [roles["score"]] == [table.find("success")]):
-        roles.columns["success"] = roles.columns.pop("score", None) or roles.columns["success"]
-        return None
-    if "value" in roles or "score" in roles:
-        return None
-    if not (options.tags or options.test_tags) or "tag" in roles:
-        if roles.claim("value", "value") or roles.claim("score", "score"):
-            return _offer_success(roles, reading)
-        if not has_returns(roles):
-            if "success" not in roles:
-                raise missing_column(roles, "value" if "step" in roles else "score")
-            return reading.guess(f"The ranking is by the column '{roles['success']}'", "--column score=NAME")
-    if success := roles.columns.get("success"):
-        _offer_success(roles, reading)
-    chosen = choose_tags([*roles.free, *(success or [])], file.path, reading)
-    if len(chosen) == 1 and ("phase" in roles or not phase_in(*chosen.values())) and not options.test_tags:
-        roles.columns["value"] = list(chosen.values())
+    if "score" in roles and roles["score"] == roles.table.find("success"):
+        roles.columns["success"] = roles.columns.pop("score")
+    elif "success" not in options.columns and "value" not in roles and "score" not in roles:
+        _guess_values(roles, file, reading)
+        if "success" in roles and any(role in roles for role in ("value", "score", *PHASES)):
+            reading.guess(f"The column '{roles['success']}' is not ranked", "--column success=NAME")
+
+
+def _guess_values(roles: Roles, file: File, reading: Reading) -> None:
+    options = reading.options
+    tagged = (options.tags or options.test_tags) and "tag" not in roles
+    if not tagged and (roles.claim("value", "value") or roles.claim("score", "score")):
+        return
+    if tagged or has_returns(roles):
+        chosen = choose_tags([*roles.free, *roles.columns.get("success", [])], file.path, reading)
+        first, *others = chosen.values()
+        if not others and not options.test_tags and ("phase" in roles or not phase_in(first)):
+            chosen = {"value": first}
+        roles.columns |= {role: [column] for role, column in chosen.items()}
+    elif "success" in roles:
+        reading.guess(f"The ranking is by the column '{roles['success']}'", "--column score=NAME")
     else:
-        roles.columns |= {phase: [column] for phase, column in chosen.items()}
-
-
-def _offer_success(roles: Roles, reading: Reading) -> None:
-    if "success" in roles:
-        reading.guess(
-            f"The column '{roles['success']}' is not ranked", f"--column success={roles['success']}"
-        )
+        raise missing_column(roles, "value" if "step" in roles else "score")
 
 
 FORMAT = Format("table", _matches, _read)

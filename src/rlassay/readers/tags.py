@@ -106,15 +106,20 @@ def choose_tags(names: Collection[str], path: Path, reading: Reading) -> dict[st
 
 def is_test_path(path: Path, reading: Reading) -> bool:
     """The file, or a folder beneath the user's, is named for tests: `eval/monitor.csv`, `ppo_test.csv`."""
-    *folders, name = reading.shown(path).split("/")
+    *folders, name = reading.relative(path).split("/")
     own = [] if "tfevents" in name else words(name.removesuffix(path.suffix).removesuffix(".monitor"))
     if phase := phase_in(" ".join(own[:1] + own[-1:])):
         return phase == "test"
-    # Further up, a folder called "test" is as likely to be a trial run.
-    near = [words(folder) for folder in folders[-1:]]
-    if any(0 < len(each) < 3 and each[0] in TEST and each[-1] in {*TEST, "log", "logs"} for each in near):
-        return True
-    return any(folder.casefold() in ("eval", "evaluation", "evaluations") for folder in folders)
+    for depth, folder in enumerate(folders, 1):
+        ends = TEST.intersection(words(folder)[:1] + words(folder)[-1:])
+        # A folder called "test" is as likely to hold a trial run, unless it is a run's own or has a twin.
+        twin = reading.root.joinpath(*folders[: depth - 1], folder.replace("test", "train"))
+        own_folder = depth == len(folders) > 1 and folder.casefold() in TEST
+        if ends - {"test", "tests", "testing"} or (
+            ends and (own_folder or ("test" in folder and twin.is_dir()))
+        ):
+            return True
+    return False
 
 
 def _plausible(names: Iterable[str], phase: str) -> list[str]:
@@ -128,7 +133,7 @@ def _plausible(names: Iterable[str], phase: str) -> list[str]:
 
 
 def _is_part(name: str, whole: str) -> bool:
-    """`name` is one agent's share of `whole`, or the reward per step of which `whole` is the episode's sum."""
+    """`name` is one agent's share of `whole`, or a reward per step whose episode's sum is `whole`."""
     (*groups, leaf), (*whole_groups, whole_leaf) = name.split("/"), whole.split("/")
     if leaf == whole_leaf:
         return bool(whole_groups) and set(whole_groups) < set(groups)

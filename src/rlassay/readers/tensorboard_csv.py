@@ -1,11 +1,12 @@
 """The CSV that TensorBoard's download link gives: one tag of one run."""
 
+import os
 import re
 from pathlib import Path
 
 from rlassay.inputs.cells import Number
 from rlassay.inputs.table import EmptyTableError, open_table
-from rlassay.readers.format import File, Format, NotALogError, Reading
+from rlassay.readers.format import File, Format, NotALogError, OtherTagError, Reading
 from rlassay.readers.logs import Log
 from rlassay.readers.progress import note_if_sampled, series_of
 from rlassay.readers.restarts import untangle
@@ -58,17 +59,19 @@ def _phase_of_tag(file: File, run: str, tag: str, reading: Reading) -> str:
     for phase, chosen in choose_tags(sorted(tags), file.path, reading).items():
         if chosen == tag:
             return phase
-    raise NotALogError("It holds another tag than the returns", file=file.path, remedy="See --tag")
+    raise OtherTagError(
+        "It holds another tag than the returns", file=file.path, remedy="Name it with --tag to rank on it"
+    )
 
 
 def _refuse_other_measure(file: File) -> None:
     other = not file.named and _OTHER_MEASURES.intersection(words(file.path.stem)[-1:])
     if other and any(map(is_return, _stems(file.path.parent))):
-        raise NotALogError("By its name it holds no returns", file=file.path, remedy="Name it to read it")
+        raise OtherTagError("By its name it holds no returns", file=file.path, remedy="Name it to read it")
 
 
 def _stems(folder: Path) -> list[str]:
-    return [path.stem for path in folder.glob("*.csv")]
+    return [name[:-4] for name in os.listdir(folder) if name.endswith(".csv")]
 
 
 FORMAT = Format("TensorBoard CSV", _matches, _read)

@@ -155,10 +155,17 @@ def _refuse_mixed_runs(frame: pl.DataFrame, roles: Roles, keys: list[str], as_sc
         for role in ("algorithm", "run"):
             if role not in roles and (keys or as_scores or repeats >= frame.height / 2):
                 raise missing_column(roles, role, ", so rows that repeat can't be told apart")
+    if not as_scores and "episode" not in roles and roles.free and _counts_within_episodes(frame, repeats):
+        raise missing_column(roles, "episode", ", and the steps of a run start again and again")
     if as_scores and "value" in roles and plain(roles["value"]) == "value" and "episode" not in roles:
         raise missing_column(
             roles, "step", ", so a run's several values make no curve (for scores, see --column score)"
         )
+
+
+def _counts_within_episodes(frame: pl.DataFrame, repeats: int) -> bool:
+    steps = frame["step"].unique().drop_nulls().sort()
+    return repeats >= frame.height / 2 and len(steps) > 1 and steps[0] <= 1 and (steps.diff() == 1).all()
 
 
 def _separates(column: str, frame: pl.DataFrame, roles: Roles, keys: list[str]) -> bool:

@@ -82,7 +82,9 @@ def _clock(axis: str, file: File, reading: Reading) -> str | None:
 
 def _line(file: File, run: str, reading: Reading) -> Log:
     if (group := _GROUP.fullmatch(run)) is None:
-        return Log([file.path], place=file.path.with_suffix("") / run.replace("/", "_").strip("."))
+        # A file's own name may say whose runs these are; the name that the site gave it does not.
+        folder = file.path.parent if file.path.name.startswith("wandb_export") else file.path.with_suffix("")
+        return Log([file.path], place=folder / run.replace("/", "_").strip("."))
     reading.note(
         f"'{run}' is one averaged curve of an unknown number of runs, and counts as one. "
         "Export the chart without grouping to rank the runs.",

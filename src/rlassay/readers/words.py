@@ -45,15 +45,17 @@ SETTINGS = _set(
     "h heads hidden horizon k lam lambda layers lr method model n nstep policy size step steps tau units v "
     "variant version width workers task level scenario"
 )
-# A file or folder named with these alone says what it holds, not whose it is.
-CONTAINERS = (
-    TEST
-    | TRAIN
-    | RETURN
-    | EPISODIC
-    | _set(
-        "csv curve curves data events export files history learning log logdir logger logs mean metric metrics "
-        "monitor monitors output outputs progress result results run runs scalars stats steps summaries "
-        "summary tb tblogs tensor board tensorboard tfevents wandb"
-    )
+# Settings with one of these say where, when or for how long a run went, not how it learned.
+INCIDENTAL = _set(
+    "seed rng dir directory path folder file output name id uuid log logger logging logdir tensorboard wandb "
+    "track tags verbose progress save checkpoint upload hf video render capture device cuda gpu gpus cpus "
+    "threads port host hostname pid date time timestamp eval evaluation test trial trials study storage "
+    "timesteps resume trained"
 )
+_CONTENTS = _set(
+    "csv curve curves data events export files history learning log logdir logger logs mean metric metrics "
+    "monitor monitors output outputs progress result results run runs scalars stats steps summaries "
+    "summary tb tblogs tensor board tensorboard tfevents wandb"
+)
+# A file or folder named with these alone says what it holds, not whose it is.
+CONTAINERS = _CONTENTS | TEST | TRAIN | RETURN | EPISODIC

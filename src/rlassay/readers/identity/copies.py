@@ -2,16 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 
 import numpy as np
 
+from rlassay.inputs.delimited import LINE
 from rlassay.readers.format import Reading
 from rlassay.readers.logs import Log, Series
 
 # Independent runs often share a few plain values, as when none has yet learned. They never share this many.
 _DISTINCT_VALUES = 5
+_FEWEST_STEPS = 100
 _COPY_NAME = re.compile(r"copy|backup|bak\b|old\b|\(\d+\)|latest", re.IGNORECASE)
 # Stable-Baselines3 averages this many episodes; each worker may have one that is counted but not yet over.
 _WINDOW, _MOST_WORKERS = 100, 64
@@ -22,8 +24,7 @@ def without_copies(logs: list[Log], reading: Reading) -> list[Log]:
     by_start: dict[Hashable, list[Log]] = defaultdict(list)
     for log in sorted(_without_copied_tables(logs, reading), key=_preference):
         starts = [
-            (phase, each.finite().value[:1].astype(np.float32).tobytes())
-            for phase, each in log.series.items()
+            (phase, start) for phase, series in log.series.items() for start in _starts(series.finite())
         ]
         others = (other for start in starts for other in by_start[start] if other.files[0] != log.files[0])
         if original := next((other for other in others if _same_run(other, log)), None):
@@ -35,6 +36,16 @@ def without_copies(logs: list[Log], reading: Reading) -> list[Log]:
     return _without_rolling_means(kept, reading)
 
 
+def _starts(series: Series) -> Iterator[Hashable]:
+    """What a copy must share with its original: its first time, or its first few different values."""
+    values = series.value.astype(np.float32)
+    if series.time is not None and len(series):
+        yield series.time[0], values[0]
+    _, first_seen = np.unique(values, return_index=True)
+    if len(first_seen) >= _DISTINCT_VALUES:
+        yield values[np.sort(first_seen)[:_DISTINCT_VALUES]].tobytes()
+
+
 def _preference(log: Log) -> tuple[bool, int, bool, int, str]:
     """Of two copies, the longer is kept, and then the one that does not call itself a copy."""
     points = sum(map(len, log.series.values()))
@@ -43,38 +54,44 @@ def _preference(log: Log) -> tuple[bool, int, bool, int, str]:
 
 
 def _merge(original: Log, copy: Log, reading: Reading) -> None:
-    if copy.format != original.format and not copy.declared:
-        return original.absorb(copy)
+    if copy.format != original.format or copy.declared:
+        original.absorb(copy)
+    else:
+        _skip_copy(original, copy, reading)
+
+
+def _skip_copy(original: Log, copy: Log, reading: Reading) -> None:
     for file in copy.files:
         reading.skip(file, f"It is a copy of {reading.shown(original.files[0])}")
-    if not copy.declared:
-        reading.note(f"it repeats {reading.shown(original.files[0])}, and counts once.", copy.files[0])
-    return None
+    reading.note(f"it repeats {reading.shown(original.files[0])}, and counts once.", copy.files[0])
 
 
 def _without_copied_tables(logs: list[Log], reading: Reading) -> list[Log]:
-    """Scores and steps have no curve yet to compare, so their files are compared whole."""
+    """One run of a table says too little to tell a copy by, so tables are compared whole."""
     by_file: dict[Path, list[Log]] = defaultdict(list)
     for log in logs:
         by_file[log.files[0]].append(log)
+    if len(by_file) == 1:
+        return logs
     first: dict[Hashable, Log] = {}
     kept = []
     for own in sorted(by_file.values(), key=lambda each: _preference(each[0])):
-        contents = frozenset((log.algorithm, log.task, log.run, _digest(log)) for log in own)
-        telling = own[0].steps is not None and own[0].steps.frame.height > 20
-        telling |= own[0].algorithm is not None and len({log.score for log in own}) > 1
-        if (original := first.setdefault(contents, own[0])) is own[0] or own[0].series or not telling:
-            kept += own
-        else:
-            reading.skip(own[0].files[0], f"It is a copy of {reading.shown(original.files[0])}")
-            reading.note(f"it repeats {reading.shown(original.files[0])}, and counts once.", own[0].files[0])
+        log, digests = own[0], [_digest(log) for log in own]
+        long = log.steps is not None and not log.declared and log.steps.frame.height > _FEWEST_STEPS
+        if long or (log.declared and (log.steps is not None or len(set(digests)) > 1)):
+            contents = frozenset((each.algorithm, each.run, d) for each, d in zip(own, digests, strict=True))
+            if (original := first.setdefault(contents, log)) is not log:
+                _skip_copy(original, log, reading)
+                continue
+        kept += own
     return kept
 
 
 def _digest(log: Log) -> Hashable:
-    if log.steps is None:
-        return repr(log.score)
-    return log.steps.frame.height, int(log.steps.frame.drop("line").hash_rows().to_numpy().sum())
+    if log.steps is not None:
+        return log.steps.frame.height, int(log.steps.frame.drop(LINE).hash_rows().to_numpy().sum())
+    curves = [(phase, each.step.tobytes(), each.value.tobytes()) for phase, each in log.series.items()]
+    return repr(log.score), hash(frozenset(curves))
 
 
 def _same_run(one: Log, other: Log) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count
+from itertools import count, groupby
 
 from rlassay.inputs.errors import InputError, listed
 from rlassay.readers.format import Reading
@@ -17,32 +17,27 @@ _TASK_WORDS = {"task", "env", "game", "level", "scenario", "map", "maze"}
 
 def split_run_numbers(parts: dict[Log, Parts]) -> None:
     """The 2 of `PPO_2` or `ppo/2` numbers a run, but that of `batch_2` or `top_2/seed1` does not."""
+    numbered = _split_numbers(list(parts.values()), -1)
+    # `ppo/1/PPO_1`: behind the tool's own number stands the user's.
+    _split_numbers([own for own in numbered if own.rest and own.rest[-1].isupper()], -2)
+
+
+def _split_numbers(parts: list[Parts], at: int) -> list[Parts]:
     siblings = defaultdict(list)
-    for own in parts.values():
-        found = _NUMBERED.fullmatch(own.rest[-1]) if len(own.rest) > own.seeded_at else None
+    for own in parts:
+        found = _NUMBERED.fullmatch(own.rest[at]) if len(own.rest) + at >= own.seeded_at else None
         if found and not SETTINGS.intersection(words(found["name"] or "")[-1:]):
-            siblings[*own.rest[:-1], found["name"]].append((own, found))
+            siblings[*own.rest[:at], found["name"]].append((own, found))
+    split = []
     for family in siblings.values():
         numbers = [int(found["number"]) for _, found in family]
-        sizes = len(numbers) > 1 and all(number >= 16 and number.bit_count() == 1 for number in numbers)
-        for own, found in family if not sizes else []:
-            own.marks.append(found["number"])
-            own.rest.pop()
-            if found["name"] and found["name"].casefold() not in map(str.casefold, own.rest[-1:]):
-                own.rest.append(found["name"])
-    # `ppo/1/PPO_1`: with the tool's own number gone, the user's is the last.
-    for own in parts.values():
-        if len(own.rest) > own.seeded_at + 1 and own.marks and is_algorithm(own.rest[-1]):
-            found = _NUMBERED.fullmatch(own.rest[-2])
-            if (
-                found
-                and int(found["number"]) < 16
-                and not SETTINGS.intersection(words(found["name"] or "")[-1:])
-            ):
-                own.marks.insert(0, found["number"])
-                own.rest[-2:-1] = [found["name"]] if found["name"] else []
-                if len(own.rest) > 1 and own.rest[-1].casefold() == own.rest[-2].casefold():
-                    own.rest.pop()
+        if len(numbers) > 1 and all(number >= 16 and number.bit_count() == 1 for number in numbers):
+            continue  # Sizes, as in `dqn_64` and `dqn_128`.
+        for own, found in family:
+            own.marks.insert(0, found["number"])
+            own.rest[at : len(own.rest) + at + 1] = [found["name"]] if found["name"] else []
+            split.append(own)
+    return split
 
 
 def tasks_by_analogy(parts: dict[Log, Parts]) -> None:
@@ -62,6 +57,9 @@ def algorithms_from_levels(parts: dict[Log, Parts], fallback: str, reading: Read
     """Set each log's algorithm, and its task or run where a level of the tree stands for that."""
     if not parts:
         return None
+    if len({len(own.rest) for own in parts.values()}) > 1:
+        for own in parts.values():
+            own.rest = [next(same) for _, same in groupby(own.rest, str.casefold)]
     rests = [own.rest for own in parts.values()]
     if len(set(map(len, rests))) > 1:
         return _assign_ragged(parts, fallback)
@@ -71,8 +69,10 @@ def algorithms_from_levels(parts: dict[Log, Parts], fallback: str, reading: Read
     if len(varying) == 1 and taskless:
         varying = _split_crossed_names(varying[0])
     if not varying:
-        known = [level[0] for level in levels if is_algorithm(level[0])] or [level[0] for level in levels]
-        varying = [[known[-1] if known else fallback] * len(parts)]
+        known = [level[0] for level in levels if is_algorithm(level[0])] or [
+            level[0] for level in levels[-1:]
+        ]
+        varying = [[known[0] if known else fallback] * len(parts)]
     return _assign(parts, varying, taskless, reading)
 
 

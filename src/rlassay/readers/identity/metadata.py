@@ -15,7 +15,7 @@ from rlassay.inputs.files import read_text
 from rlassay.readers.format import Reading
 from rlassay.readers.identity.paths import home_of, take_apart
 from rlassay.readers.logs import Log
-from rlassay.readers.words import words
+from rlassay.readers.words import INCIDENTAL, words
 
 _FILES = ("args.yml", "config.yml", "params.json", "config.json", "args.json", "config.yaml", "hparams.yaml")
 _MOST_BYTES = 1 << 20
@@ -25,10 +25,6 @@ _NAMES = {
     "run": ("seed", "random_seed"),
     "checkpoint": ("trained_agent",),
 }
-# Settings with one of these words say where, when or for how long a run went, not how it learned.
-_INCIDENTAL = frozenset(
-    ["seed", "rng", "dir", "directory", "path", "folder", "file", "output", "name", "id", "uuid", "log", "logger", "logging", "logdir", "tensorboard", "wandb", "track", "tags", "verbose", "progress", "save", "checkpoint", "upload", "hf", "video", "render", "capture", "device", "cuda", "gpu", "gpus", "cpus", "threads", "port", "host", "hostname", "pid", "date", "time", "timestamp", "eval", "evaluation", "test", "trial", "trials", "study", "storage", "timesteps", "resume", "trained", "fn"]
-)
 _UNSET = ("", "none", "null", "~", "false", "[]", "{}")
 
 
@@ -46,7 +42,7 @@ def settings_of(config: Mapping[str, Any]) -> dict[str, str]:
     settings = {
         key: re.sub(r" at 0x[\da-fA-F]+", "", str(value))
         for key, value in flatten(config).items()
-        if key not in names and not _INCIDENTAL.intersection(words(key)) and " at 0x" not in key
+        if key not in names and not INCIDENTAL.intersection(words(key)) and " at 0x" not in key
     }
     return {key: value for key, value in settings.items() if value.casefold() not in _UNSET}
 

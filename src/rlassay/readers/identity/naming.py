@@ -3,10 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from itertools import combinations
 
 from rlassay.inputs.errors import listed
 from rlassay.readers.format import Reading
 from rlassay.readers.identity.levels import algorithms_from_levels, split_run_numbers, tasks_by_analogy
+from rlassay.readers.identity.namesakes import overlap
 from rlassay.readers.identity.paths import Parts, home_of, is_algorithm, take_apart
 from rlassay.readers.identity.variants import split_variants
 from rlassay.readers.logs import Log
@@ -36,7 +38,7 @@ def name_runs(logs: list[Log], reading: Reading, *, from_files: bool) -> None:
     _tell("algorithm", {log: str(log.algorithm) for log in unnamed}, reading)
     _spell_alike([log for log in logs if not log.declared and "algorithm" not in log.matched], "algorithm")
     split_variants(parts, set(unnamed), reading)
-    from_paths = {log: _run_name(log, own, reading) for log, own in parts.items() if log.run is None}
+    from_paths = {log: _run_name(log, own) for log, own in parts.items() if log.run is None}
     for log, name in from_paths.items():
         log.run = name
     if len({(log.algorithm, log.task) for log in logs}) < len(logs):
@@ -59,17 +61,10 @@ def _fallback(above: Parts, reading: Reading, from_files: bool) -> str:
 def _tasks_of_tables(parts: dict[Log, Parts]) -> None:
     """Tables without tasks that each hold results of the very same runs are of one task each."""
     taskless = {log: own for log, own in parts.items() if log.task is None and log.run is not None}
-    starts: dict[tuple[object, ...], set[tuple[str, ...]]] = defaultdict(set)
-    for log, own in taskless.items():
-        first = {
-            phase: each.step.min(initial=0) > 0 and each.step.min() for phase, each in log.series.items()
-        }
-        span = [
-            (phase, step and round(step / log.series[phase].step.max(), 1)) for phase, step in first.items()
-        ]
-        stepped = log.steps and (log.steps.frame["phase"][0], log.steps.frame["episode"][0])
-        starts[log.algorithm, log.run, stepped, *span].add((*own.rest, *own.marks, own.task or ""))
-    if any(len(places) > 1 for places in starts.values()):
+    namesakes = defaultdict(list)
+    for log in taskless:
+        namesakes[log.algorithm, log.run].append(log)
+    if any(overlap(one, other) for logs in namesakes.values() for one, other in combinations(logs, 2)):
         for own in taskless.values():
             own.task = own.task or "/".join([*own.rest, *own.marks]) or None
 
@@ -107,8 +102,7 @@ def _spell_alike(logs: Iterable[Log], role: str) -> None:
         setattr(log, role, usual[getattr(log, role).casefold()])
 
 
-def _run_name(log: Log, own: Parts, reading: Reading) -> str:
+def _run_name(log: Log, own: Parts) -> str:
     if log.seed or own.marks:
         return log.seed or "_".join(own.marks)
-    # Rows of one run in several files must find one another, and a lone run needs no name of its own.
     return own.rest[-1] if own.rest and own.rest[-1] not in str(log.algorithm) else "1"

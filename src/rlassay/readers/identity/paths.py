@@ -1,5 +1,6 @@
 """What the folders and the file name of a log say: its task, its run, and whatever is left."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,11 +9,10 @@ from rlassay.readers.format import Reading
 from rlassay.readers.words import ALGORITHMS, CONTAINERS, TASKS, TEST, TRAIN, words
 
 _SUFFIX = re.compile(r"(\.monitor)?\.(csv|tsv|txt|json|jsonl|ndjson|parquet|pq|npz|hdf5)$", re.IGNORECASE)
-_PHASES = "|".join(TRAIN | TEST)
-_HOLDS = re.compile(
-    rf"^(?:{_PHASES})[_. -]|(?:[_. -](?:{_PHASES}|progress|monitor|log|rewards?|returns?|results?|curves?))+$",
-    re.IGNORECASE,
-)
+_PHASE = "|".join(sorted(TRAIN | TEST))
+_CONTENTS = "progress|monitor|log|rewards?|returns?|results?|curves?"
+_IN_FILE_NAME = re.compile(rf"^(?:{_PHASE})[_. -]|(?:[_. -](?:{_PHASE}|{_CONTENTS}))+$", re.IGNORECASE)
+_IN_FOLDER_NAME = re.compile(r"^(?:train|eval)[_-]|[_-](?:train|eval)$", re.IGNORECASE)
 _BEFORE, _AFTER = r"(?<![^\W_])", r"(?![^\W_])"
 _TOOL_FOLDERS = (
     # CleanRL
@@ -23,21 +23,26 @@ _TOOL_FOLDERS = (
         r"(?:_\d+)?(?:_[^=]+=.*)?_\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d\w*"
     ),
 )
+_FAMILY_TASK = r"(?:MiniGrid|MiniWorld|MiniHack|BabyAI)(?:-[A-Za-z\d]+)+"
 _VERSIONED_TASK = re.compile(
-    rf"{_BEFORE}(?:(?:MiniGrid|MiniWorld|MiniHack|BabyAI)(?:-[A-Za-z\d]+)+|[a-z]+(?:-[a-z]+)+|[A-Za-z][A-Za-z\d]*)-v\d+{_AFTER}"
+    rf"{_BEFORE}(?:{_FAMILY_TASK}|[a-z]+(?:-[a-z]+)+|[A-Za-z][A-Za-z\d]*)-v\d+{_AFTER}"
 )
 _KNOWN_TASK = re.compile(rf"{_BEFORE}(?:{TASKS})(?:[_-]?v\d+)?{_AFTER}", re.IGNORECASE)
 _KEYED_TASK = re.compile(rf"{_BEFORE}(?:env|task|game)(?:_id|_name)?=([^,_]+)", re.IGNORECASE)
 _SEED = re.compile(
     rf"(?:{_BEFORE}(?:seed[ _=-]?|s)|(?<=[a-z\d])seed_?)(\d+){_AFTER}(?!\.\d)(?:_\d$)?", re.IGNORECASE
 )
-_RUN_MARK = re.compile(
-    rf"{_BEFORE}(?:(?:run|trial|rep|repeat|replicate|number|version(?=_))[ _=-]?(\d+)"
-    r"|((?:20\d\d[-_.]?[01]\d[-_.]?[0-3]\d)(?:[T_ -]{1,2}\d\d[-_:.]?\d\d(?:[-_:.]?\d\d)?)?(?:-[a-z\d]{8}$|[a-z\d_]{8}$)?)"
-    r"|([A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_[^_]+|\d\d-\d\d-\d\d|1\d{9}(?:\.\d+)?)"
-    rf"|((?=[a-f]*\d)(?=\d*[a-f])[\da-f]{{8,}}(?:-[\da-f]{{4,12}})*)){_AFTER}",
-    re.IGNORECASE,
+_DATE = r"20\d\d[-_.]?[01]\d[-_.]?[0-3]\d"
+_TIME = r"\d\d[-_:.]?\d\d(?:[-_:.]?\d\d(?:\.\d+)?)?(?:[+-]\d\d_00)?"
+_RUN_MARKS = (
+    r"(?:run|trial|rep|repeat|replicate|number|version(?=_))[ _=-]?(\d+)",
+    rf"({_DATE}(?:[T_ -]{{1,2}}{_TIME})?)(?:-?(?=[a-z_]*\d)[a-z\d_]{{8}}$)?",
+    # PyTorch's own name for a folder ends in the host's, which must not reach a report.
+    r"([A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d)_[^_]+",
+    r"(\d\d-\d\d-\d\d|1\d{9}(?:\.\d+)?)",
+    r"((?=[a-f]*\d)(?=\d*[a-f])[\da-f]{8,}(?:-[\da-f]{4,12})*)",
 )
+_RUN_MARK = re.compile(f"{_BEFORE}(?:{'|'.join(_RUN_MARKS)}){_AFTER}", re.IGNORECASE)
 # What Weights & Biases calls a run that has no name: `brave-sun-12`.
 _MADE_UP_NAME = re.compile(r"[a-z]{3,}-[a-z]{3,}-\d+")
 
@@ -74,10 +79,12 @@ def _is_container(name: str) -> bool:
 
 def home_of(path: Path, reading: Reading) -> tuple[str, ...]:
     """The names in a path that say whose log it is, from the user's folder down. One run has one home."""
-    shown = reading.shown(path)
-    inside = Path(path.absolute()) != reading.root and Path(path).resolve() != reading.root.resolve()
-    names = [stem(name) for name in shown.split("/")] if inside else []
-    return tuple(_HOLDS.sub("", name) for name in names if not _is_container(name))
+    names = [name for name in Path(os.path.relpath(path, reading.root)).parts if name != ".."]
+    return tuple(
+        (_IN_FOLDER_NAME if stem(name) == name else _IN_FILE_NAME).sub("", stem(name))
+        for name in names
+        if not _is_container(stem(name))
+    )
 
 
 def take_apart(names: tuple[str, ...], task: str | None) -> Parts:
@@ -87,20 +94,17 @@ def take_apart(names: tuple[str, ...], task: str | None) -> Parts:
         if tool := next(filter(None, (each.fullmatch(name) for each in _TOOL_FOLDERS)), None):
             parts.algorithm, parts.task = tool["algorithm"], tool["task"]
             parts.seed = tool.groupdict().get("seed", parts.seed)
-            parts.marks.append(tool["run"])
+            parts.marks = [tool["run"]]
             continue
         name = _without_task(name, task or parts.task, parts)
         if seed := _SEED.search(name):
-            parts.seed, name = seed[1], _cut(name, seed)
+            parts.seed, name = seed[1], _cut(name, *seed.span())
         while mark := _RUN_MARK.search(name):
-            # The name that PyTorch gives a folder ends in the host's, which must not reach a report.
-            parts.marks.append(
-                re.sub(r"(?<=^\w{5}_\d\d-\d\d-\d\d)_.*", "", next(filter(None, mark.groups())))
-            )
-            name = _cut(name, mark)
+            parts.marks.append(next(filter(None, mark.groups())))
+            name = _cut(name, *mark.span())
         if _MADE_UP_NAME.fullmatch(name) and not is_algorithm(name):
             parts.marks.append(name)
-        elif not _is_container(name) and name.casefold() not in map(str.casefold, parts.rest[-1:]):
+        elif not _is_container(name):
             parts.rest.append(name)
         parts.seeded_at = len(parts.rest) if seed else parts.seeded_at
     return parts
@@ -118,13 +122,8 @@ def _without_task(name: str, known: str | None, parts: Parts) -> str:
         return name
     # Of `hopper/Hopper-v4_1`, the fuller name is the task's.
     parts.task = task if parts.task is None or "-v" in task else parts.task
-    return _cut(
-        re.sub(
-            r"(?i)(?:(?<=[_-])|^)(env|task|game|ALE)[_-]$", lambda m: "_" * len(m[0]), name[: found.start()]
-        )
-        + name[found.start() :],
-        found,
-    )
+    label = re.search(f"{_BEFORE}(env|task|game|ALE)[_-]$", name[: found.start()])
+    return _cut(name, (label or found).start(), found.end())
 
 
 def _versioned_task(name: str) -> re.Match[str] | None:
@@ -141,6 +140,6 @@ def _versioned_task(name: str) -> re.Match[str] | None:
     return None
 
 
-def _cut(name: str, found: re.Match[str]) -> str:
-    before, after = name[: found.start()].rstrip("_-., "), name[found.end() :].lstrip("_-., ")
+def _cut(name: str, start: int, end: int) -> str:
+    before, after = name[:start].rstrip("_-., "), name[end:].lstrip("_-., ")
     return f"{before}_{after}" if before and after else before or after

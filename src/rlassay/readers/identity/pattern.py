@@ -21,6 +21,8 @@ class Pattern:
         pieces = re.split(r"(\{[^{}]*\}|\*+)", text.removeprefix("./").strip("/"))
         self._depth = "".join(pieces).count("/") + 1
         self._roles: list[str] = []
+        # How many folders above the user's the pattern begins.
+        self._above = 0
         self._expression = re.compile("".join(map(self._translated, pieces)))
         if not self._roles or len(pieces) // 2 > _MOST_FIELDS:
             problem = f"--pattern '{text}' must have a name in braces, and at most {_MOST_FIELDS} fields"
@@ -38,24 +40,35 @@ class Pattern:
         return f"(?P={role})" if self._roles.count(role) > 1 else f"(?P<{role}>[^/]+)"
 
     def match(self, path: Path, reading: Reading) -> dict[str, str] | None:
-        """The first match from the user's folder down, or else the nearest that begins above it."""
-        above = list(reading.root.parts[1:])
-        names = above + reading.shown(path).split("/")
-        for start in (*range(len(above), len(names)), *reversed(range(len(above)))):
+        """The names at the first place from the user's folder down where the pattern fits."""
+        names = [
+            *reading.root.parts[len(reading.root.parts) - self._above :],
+            *reading.relative(path).split("/"),
+        ]
+        for start in range(1 if self._above else len(names)):
             *folders, last = names[start : start + self._depth]
             for name in (stem(last), last):
                 if found := self._expression.fullmatch("/".join([*folders, name])):
                     return found.groupdict()
         return None
 
+    def _names(self, log: Log, reading: Reading) -> dict[str, str]:
+        """A line of a chart is matched by its own name first."""
+        if "chart" not in log.format:
+            return self.match(log.files[0], reading) or {}
+        found = self._expression.fullmatch(log.path.name)
+        return found.groupdict() if found else self.match(log.path, reading) or {}
+
     def select(self, logs: list[Log], reading: Reading) -> list[Log]:
-        """The logs that match, each with its names. A line of a chart is matched by its own name first."""
+        """The logs that match, each with its names. If none does, the pattern may begin further up."""
+        for above in range(min(self._depth + 1, len(reading.root.parts))):
+            self._above = above
+            for log in logs:
+                log.matched = self._names(log, reading)
+            if any(log.matched for log in logs):
+                break
         for log in logs:
-            line = log.path.parent == log.files[0].with_suffix("")
-            found = self._expression.fullmatch(log.path.name) if line else None
-            names = found.groupdict() if found else self.match(log.path if line else log.files[0], reading)
-            log.matched = names or {}
-            if names is None:
+            if not log.matched:
                 reading.skip(log.files[0], "It does not match --pattern")
         chosen = [log for log in logs if log.matched]
         if logs and not chosen:

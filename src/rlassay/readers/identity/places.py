@@ -35,15 +35,20 @@ def merge_places(logs: list[Log], formats: Sequence[Format], reading: Reading) -
 def _runs_in(logs: list[Log], formats: Sequence[Format], reading: Reading) -> list[Log]:
     runs: list[Log] = []
     for format in formats:
-        own = [log for log in logs if log.format == format.name]
-        own = (format.join or join_attempts)(own, reading) if len(own) > 1 else own
-        if len(runs) == len(own) or (len(runs) == 1 and own):
-            # Files that are overwritten hold only the last of the attempts that others keep.
-            for run, log in zip(runs, own[-len(runs) :], strict=False):
-                run.absorb(log)
-            runs += own[: -len(runs)] if runs else []
-        elif len(own) == 1 and runs:
-            runs[-1].absorb(own[0])
-        else:
-            runs += own
+        own = _of_one_format([log for log in logs if log.format == format.name], format, reading)
+        # Files that are overwritten hold only the last of the attempts that other formats keep.
+        shared = min(len(runs), len(own))
+        if shared == 1 or len(runs) == len(own):
+            for back in range(1, shared + 1):
+                runs[-back].absorb(own.pop())
+        runs += own
     return runs
+
+
+def _of_one_format(logs: list[Log], format: Format, reading: Reading) -> list[Log]:
+    folders = defaultdict(list)
+    for log in logs:
+        folders[log.folder].append(log)
+    join = format.join or join_attempts
+    runs = [run for each in folders.values() for run in (join(each, reading) if len(each) > 1 else each)]
+    return join_attempts(runs, reading) if len(folders) > 1 else runs

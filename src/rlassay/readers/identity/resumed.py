@@ -1,19 +1,15 @@
 """Jobs that carry on another job's run from a folder or file of their own."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
 from pathlib import PurePosixPath
 
 import numpy as np
-import polars as pl
 
-from rlassay.inputs.errors import InputError
 from rlassay.readers.format import Reading
-from rlassay.readers.identity.copies import begins_alike
 from rlassay.readers.logs import Log, Series
 from rlassay.readers.restarts import resumes
-from rlassay.records.steps import Steps
 
 
 def join_checkpoints(logs: list[Log], reading: Reading) -> list[Log]:
@@ -51,7 +47,8 @@ def _parent(log: Log, logs: list[Log]) -> Log | None:
         if each is not log and (each.task, each.algorithm) == (log.task, log.algorithm or each.algorithm)
     ]
     best = max(others, key=likeness, default=None)
-    return best if best and likeness(best)[0] else None
+    # A model from elsewhere may lie in a folder with the same name as this job's own.
+    return best if best and likeness(best)[0] > likeness(log)[0] else None
 
 
 def _shared(one: tuple[str, ...], other: tuple[str, ...]) -> int:
@@ -74,22 +71,7 @@ def _append(parent: Log, child: Log, at: float) -> None:
     parent.failure = child.failure
 
 
-def join_parts(logs: list[Log], reading: Reading) -> list[Log]:
-    """Join named logs that are parts of one run, and give every other run a name of its own."""
-    groups: dict[tuple[str | None, ...], list[Log]] = defaultdict(list)
-    for log in _join_late_starters(logs, reading):
-        groups[log.algorithm, log.task, log.run].append(log)
-    runs = []
-    for first, *others in groups.values():
-        own = [first]
-        own += [log for log in _with_steps_joined(first, others) if not _joined(first, log, reading)]
-        if len(own) > 1:
-            _tell_apart(own, reading)
-        runs += own
-    return runs
-
-
-def _join_late_starters(logs: list[Log], reading: Reading) -> list[Log]:
+def join_late_starters(logs: list[Log], reading: Reading) -> list[Log]:
     """A job that was restored into a new folder starts its log where another's stops."""
     late = [log for log in logs if not log.declared and log.main and _starts_late(log.main)]
     kept = list(logs)
@@ -133,60 +115,3 @@ def _continue(run: Log, log: Log, reading: Reading) -> None:
     run.files += log.files
     run.failure = log.failure
     reading.note(f"it carries on from {reading.shown(run.files[0])}, so they are one run.", log.files[0])
-
-
-def _with_steps_joined(run: Log, others: list[Log]) -> list[Log]:
-    """A long run's steps may be kept in several files. Returns the logs that are not such parts."""
-    if run.steps is None or not run.declared:
-        return others
-    parts = {log: log.steps.frame for log in others if log.steps is not None}
-    if parts:
-        frame = pl.concat([run.steps.frame, *parts.values()], how="diagonal_relaxed")
-        run.files += [file for log in parts for file in log.files]
-        source = f"{run.steps.source} or another file of {run.algorithm} run {run.run}"
-        run.steps = Steps.of(frame, source, run.steps.row_word)
-    return [log for log in others if log not in parts]
-
-
-def _joined(run: Log, log: Log, reading: Reading) -> bool:
-    """Under one name: its other phase, its continuation, or the same again."""
-    stated = (run.declared and log.declared) or "run" in log.matched
-    shared = [(run.series[phase], series) for phase, series in log.series.items() if phase in run.series]
-    if run.steps is not None or log.steps is not None:
-        return False
-    if run.score is not None or log.score is not None:
-        return stated and repr(run.score) == repr(log.score)
-    if (not shared and (stated or run.seed is not None) and run.series and log.series) or (
-        (stated or run.declared or log.declared)
-        and shared
-        and all(a and b and begins_alike(a.finite(), b.finite()) for a, b in shared)
-    ):
-        run.absorb(log)
-    elif (
-        stated
-        and shared
-        and all(a and b and (a.step.max() <= b.step.min() or b.step.max() <= a.step.min()) for a, b in shared)
-    ):
-        for phase, series in log.series.items():
-            run.series[phase] = run.series[phase] + series if phase in run.series else series
-        run.files += log.files
-    else:
-        return False
-    return True
-
-
-def _tell_apart(logs: list[Log], reading: Reading) -> None:
-    first, second = logs[:2]
-    stated = (first.declared and second.declared) or "run" in first.matched
-    if stated and first.files[0] != second.files[0]:
-        raise InputError(
-            f"It has {first.algorithm} run {first.run}, and {reading.shown(second.files[0])} has it with other results",
-            file=first.files[0],
-            remedy="Name only one, or say how they differ with --pattern, as in '{task}/{algorithm}/{run}'",
-        )
-    if first.seed is not None:
-        reading.note(
-            f"{len(logs)} runs of {first.algorithm} have the seed {first.seed}, so they may not be independent."
-        )
-    for number, log in enumerate(logs, 1):
-        log.run = f"{log.run} ({number})"
