@@ -42,11 +42,9 @@ def test_a_draft_holds_every_step_whatever_the_names_and_values(values, name):
     assert list(with_best.best) == [f"{name}:"]
 
 
-def test_edges_are_round_and_bins_about_equally_full():
-    run = steps(speed=np.random.default_rng(0).normal(50, 10, 5000), action=[0] * 5000)
-    domain, *_ = drafted(run)
-    assert domain.state["speed"].edges == [-np.inf, 42, 47, 53, 58, np.inf]
-    assert np.bincount(bin_steps([run], domain).state) / 5000 == pytest.approx([0.2] * 5, abs=0.04)
+def test_edges_are_round_and_even_whatever_the_outliers():
+    run = steps(speed=np.append(np.linspace(0, 100, 999), 1e6), action=[0] * 1000)
+    assert drafted(run)[0].state["speed"].edges == [-np.inf, 21, 40, 60, 79, np.inf]
 
 
 def test_the_action_is_what_a_final_state_lacks():

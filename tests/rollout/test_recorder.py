@@ -121,6 +121,21 @@ def test_an_environment_that_resets_itself(tmp_path):
     assert episodes(only_run(tmp_path)) == [whole(3)] * 2
 
 
+def test_steps_past_the_end_belong_to_no_episode(tmp_path):
+    with Recorder(gym.wrappers.TimeLimit(Counter(), 3), tmp_path, **NAMES) as env:
+        play(env, 7)
+    assert episodes(only_run(tmp_path)) == [whole(3)]
+
+
+def test_a_reset_ends_an_episode_unless_a_test_interrupts_it(tmp_path):
+    with Recorder(Counter(), tmp_path, **NAMES) as env:
+        play(env, 1), play(env), play(env, 2)
+        env.phase = "test"
+        play(env)
+    run = only_run(tmp_path)
+    assert (run.train.value.tolist(), run.test.step.tolist()) == ([1, 6], [6])
+
+
 def test_a_loops_own_step_limit_ends_episodes_and_a_half_played_one_has_no_return(tmp_path):
     for run, last in enumerate([4, 2]):
         with Recorder(Counter(50), tmp_path, algorithm="a", run=run) as env:

@@ -4,19 +4,22 @@ import json
 import math
 import re
 from collections.abc import Sequence
-from itertools import count
 
 import numpy as np
 import polars as pl
 
 from rlassay.inputs.delimited import fold
 from rlassay.inputs.errors import InputError, listed, suggest
+from rlassay.records.runs import Floats
 from rlassay.records.steps import Steps
 
 _ACTION_NAME = re.compile(r"(action|act|a)s?([\W_].*|\d+)?", re.IGNORECASE)
 _PLAIN_NAME = re.compile(r"(?!(true|false|null)$)[a-z_]\w*", re.IGNORECASE | re.ASCII)
 _MOST_WHOLE_VALUES, _MOST_LABELS = 20, 100
 _CELLS, _FEWEST_BINS, _MOST_BINS = 1_000, 2, 5
+_OUTLIERS = 0.01
+# A bin is at least this many times as wide as the last digit of its edges.
+_ROUNDING_STEPS = 3
 _HEADER = """\
 # A draft from the data. Cut each component where the difference matters in your field, and delete
 # those that don't matter. A bin holds its lower edge; `say: "{} degrees"` gives a component its words."""
@@ -105,21 +108,19 @@ def _listing(key: str, items: Sequence[str], per_bin: int) -> tuple[str, str]:
     return f"{{{key}: [{', '.join(items)}]}}", f"[{', '.join(items[-per_bin:])}]"
 
 
-def _inner_edges(values: np.ndarray, bins: int) -> list[str]:
-    """Round numbers that cut the values into bins of about equal counts."""
+def _inner_edges(values: Floats, bins: int) -> list[str]:
+    """Round numbers that cut the range of the values, without its outliers, into about equal widths."""
     values = values[np.isfinite(values)]
-    if not len(values) or (low := values.min()) == (high := values.max()):
+    if not len(values):
         return []
-    cuts = np.unique(np.quantile(values, np.arange(1, bins) / bins))
-    cuts = cuts[cuts > low] if cuts[-1] > low else np.array([low / 2 + high / 2])
-    gaps = np.diff([low, *cuts, high])
-    coarsest = -math.floor(math.log10(gaps.max()))
-    nearest = np.minimum(gaps[:-1], np.where(gaps[1:] > 0, gaps[1:], np.inf))
-    edges = [
-        next(edge for places in count(coarsest) if abs((edge := round(float(cut), places)) - cut) <= gap / 8)
-        for cut, gap in zip(cuts, nearest, strict=True)
-    ]
-    return [repr(edge + 0.0).removesuffix(".0") for edge in edges]
+    low, high = np.quantile(values, [_OUTLIERS, 1 - _OUTLIERS]).tolist()
+    if low == high:
+        low, high = float(values.min()), float(values.max())
+    if not (width := high / bins - low / bins):
+        return []
+    places = -math.floor(math.log10(width) - math.log10(_ROUNDING_STEPS))
+    edges = sorted({round(low + at * width, places) + 0.0 for at in range(1, bins)})
+    return [repr(edge).removesuffix(".0") for edge in edges]
 
 
 def _key(name: str) -> str:

@@ -125,7 +125,7 @@ def _common_tasks(scores: ByTask) -> tuple[list[str], list[str]]:
 
 def _finite(scores: ByTask, task: str) -> Floats:
     pooled = np.concatenate([np.ravel(by_task[task]) for by_task in scores.values()])
-    return pooled[np.isfinite(pooled)]
+    return np.extract(np.isfinite(pooled), pooled)
 
 
 def _span(scores: ByTask, task: str, negated: bool) -> Scale:
@@ -149,7 +149,8 @@ def _on_common_windows(curves: Mapping[str, list[Floats]]) -> dict[str, list[Flo
 
     def averaged(curve: Floats) -> Floats:
         own, common = np.linspace(0, count, curve.shape[1] + 1)[:, None], np.arange(count)
-        return curve @ (np.minimum(own[1:], common + 1) - np.maximum(own[:-1], common)).clip(0)
+        overlaps: Floats = (np.minimum(own[1:], common + 1) - np.maximum(own[:-1], common)).clip(0)
+        return curve @ overlaps
 
     return {name: list(map(averaged, tasks)) for name, tasks in curves.items()}
 

@@ -4,12 +4,15 @@ from pathlib import Path
 
 import polars as pl
 
+from rlassay.inputs.delimited import LINE
 from rlassay.inputs.errors import InputError
 from rlassay.readers.format import File, Format, NotALogError, Reading
 from rlassay.readers.logs import Log
 from rlassay.records.journal import parts_in, read_part
 from rlassay.records.runs import Run
 from rlassay.records.steps import RUN_KEYS, Steps
+
+_EPISODE_BITS = 40
 
 
 def _read(file: File, reading: Reading) -> list[Log]:
@@ -34,29 +37,35 @@ def _in_one_sequence(parts: dict[Path, pl.DataFrame]) -> pl.DataFrame:
     if odd := [path for path, frame in parts.items() if frame.columns != columns]:
         remedy = "Give all of a run's recorders the same observations= and actions="
         raise InputError("Its columns differ from those of the run's other parts", file=odd[0], remedy=remedy)
-    keys: dict[str, int] = {}
+    offsets: dict[str, int] = {}
     frames = []
     for path, frame in parts.items():
         # Each recorder counts its episodes from 0, across its parts.
-        offset = keys.setdefault(path.stem.rpartition("-")[0], len(keys) << 40)
+        offset = offsets.setdefault(path.stem.rpartition("-")[0], len(offsets) << _EPISODE_BITS)
         frames.append(frame.with_columns(pl.col("episode") + offset))
     rows = pl.concat(frames, how="vertical_relaxed")
+    episodes = _episodes(rows).sort("time_ns", "episode").select("episode", "unfinished").with_row_index(LINE)
+    rows = rows.drop("time_ns", "unfinished").join(episodes, on="episode", maintain_order="left")
+    return rows.with_columns(episode=pl.col(LINE).cast(pl.Int64))
+
+
+def _episodes(rows: pl.DataFrame) -> pl.DataFrame:
+    """When each episode ended, and whether it was caught in play."""
     episodes = rows.group_by("episode").agg(
         pl.col("time_ns").max(),
-        pl.col("phase").first(),
+        test=pl.col("phase").first() == "test",
         length=pl.col("reward").count(),
-        cut=~(
-            pl.col("terminated") | pl.col("truncated") | (pl.col("reward").is_null() & ~pl.col("unfinished"))
-        ).any(),
+        flagged=(pl.col("terminated") | pl.col("truncated")).any(),
+        reset=(pl.col("reward").is_null() & ~pl.col("unfinished")).any(),
     )
-    # Several episodes left at the greatest length show a step limit of the loop's own, and are whole.
-    longest = pl.col("length") == pl.col("length").max().over("phase")
-    shared = (pl.len().over("phase", "length") > 1) | (pl.len().over("phase") == 1)
-    episodes = episodes.sort("time_ns", "episode").select(
-        "episode", line=pl.int_range(pl.len()), unfinished=pl.col("cut") & ~(longest & shared)
-    )
-    rows = rows.drop("time_ns", "unfinished").join(episodes, on="episode", maintain_order="left")
-    return rows.with_columns(episode="line")
+    # A loop ends an episode by resetting it, unless it resets only because it is time to test.
+    recorder = pl.col("episode") // (1 << _EPISODE_BITS)
+    interrupted = ~pl.col("test") & pl.col("test").shift(-1, fill_value=False).over(recorder)
+    # Several episodes left at the greatest length show a step limit of the loop's own.
+    longest = pl.col("length") == pl.col("length").max().over("test")
+    limited = longest & ((pl.len().over("test", "length") > 1) | (pl.len().over("test") == 1))
+    whole = pl.col("flagged") | (pl.col("reset") & ~interrupted) | limited
+    return episodes.sort("episode").with_columns(unfinished=~whole)
 
 
 FORMAT = Format("rlassay recording", lambda file: bool(parts_in(file.path)), _read, folders=True)

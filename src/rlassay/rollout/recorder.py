@@ -116,11 +116,11 @@ class Recorder(_Recording, gymnasium.Wrapper[Any, Any, Any, Any]):
         observation, reward, terminated, truncated, info = self.env.step(action)
         tape.step(reward, terminated, truncated, self._phase == "test")
         tape.see_one(observation)
-        if not tape.playing[0]:
-            # Only an environment that resets itself is stepped after its end, and this step was its reset.
-            tape.begin(self._all)
-        elif terminated or truncated:
+        if terminated or truncated:
             tape.end(self._all)
+        elif not tape.playing[0] and not reward:
+            # The episode had ended, and the environment spent this step on resetting itself.
+            tape.begin(self._all)
         return observation, reward, terminated, truncated, info
 
 

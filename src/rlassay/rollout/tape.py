@@ -86,7 +86,7 @@ class Tape:
             cells[:] = np.asarray((part.of_batch if batched else part.of_one)(actions)).reshape(cells.shape)
 
     def begin(self, chosen: Mask) -> None:
-        count = np.count_nonzero(chosen)
+        count = int(np.count_nonzero(chosen))
         self._field["episode"][chosen] = np.arange(self._episodes, self._episodes + count)
         self._field["step"][chosen] = 0
         self._episodes += count
@@ -97,7 +97,7 @@ class Tape:
         """Write a row for each episode in play. An episode keeps the phase of its first step."""
         field = self._field
         field["reward"][:], field["terminated"][:], field["truncated"][:] = reward, terminated, truncated
-        field["time_ns"][:] = _now_ns()
+        field["time_ns"][:] = _times_ns(len(self._rows))
         field["test"][field["step"] == 0] = test
         if self._journal:
             self._journal.add(self._rows[self.playing].tobytes())
@@ -134,8 +134,8 @@ def _check_names(names: list[str]) -> None:
         raise InputError(f"These column names are already taken: {listed(taken)}", remedy=remedy)
 
 
-def _now_ns() -> int:
-    """The time, which orders the episodes of all of a run's recorders. In one process it always rises."""
+def _times_ns(count: int) -> NDArray[np.int64]:
+    """The times that order the episodes of all of a run's recorders. In one process they always rise."""
     global _latest_ns
-    _latest_ns = max(time.time_ns(), _latest_ns + 1)
-    return _latest_ns
+    _latest_ns = max(time.time_ns(), _latest_ns) + count
+    return np.arange(_latest_ns - count, _latest_ns)

@@ -14,11 +14,11 @@ _SCALES = {
 def render(aggregates: Aggregates) -> RenderableType:
     leader = aggregates.algorithms[0].name
     chances = {each.algorithm: each.probability for each in aggregates.improvements if each.over == leader}
-    header = ["algorithm", "IQM", "mean", "median task", "optimality gap"]
-    rows = [
-        [each.name, *map(_cell, (each.iqm, each.mean, each.median, each.optimality_gap))]
-        for each in aggregates.algorithms
-    ]
+    measures = {"iqm": "IQM", "mean": "mean", "median": "median task", "optimality_gap": "optimality gap"}
+    if len(aggregates.scales) == 1:
+        del measures["median"]  # of one task, it is the mean again
+    header = ["algorithm", *measures.values()]
+    rows = [[each.name, *(_cell(getattr(each, key)) for key in measures)] for each in aggregates.algorithms]
     if chances:
         header.append(f"P(beats {leader})")
         rows = [[*row, _cell(chances[row[0]]) if row[0] in chances else "-"] for row in rows]
