@@ -1,9 +1,9 @@
 """A cart crosses a windy bridge, steered by one of two policies.
 
 The bridge has five lanes, numbered -2 to 2. Each step the cart drives on, or stops to steer one lane
-towards the middle, and then a gust may push it sideways. A step earns -1 and arriving earns 20. Being
-pushed against the railing costs 1, and the cart bounces three lengths back. After 30 steps the cart has failed,
-so a return lies in [-30, 20].
+towards the middle, and then a gust may push it sideways. Being pushed against the railing costs 1, and
+the cart bounces three lengths back. A step earns -1 and arriving earns 20. After 30 steps the cart has
+failed, so a return lies in [-30, 20].
 """
 
 import random

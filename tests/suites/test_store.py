@@ -1,0 +1,72 @@
+import json
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+import rlassay
+from rlassay.api.compare import stored_episodes
+from tests.suites.helpers import Project, mean_return
+from tests.workers.cluster import wait_until
+
+STORED = Path(__file__).parents[1] / "stored" / "episodes"
+COUNTED = """
+    def run(task):
+        time.sleep(0.01)
+        record(task["n"] % 10)
+        with open("finished.log", "a") as log: log.write(".")
+"""
+
+
+def test_killing_a_run_again_and_again_loses_nothing_that_it_stored(tmp_path):
+    project, kept = Project(tmp_path, COUNTED, tasks=200), 0
+    moments = [(tmp_path / ".rlassay").exists, lambda: project.stored() > 0, lambda: project.stored() > 60]
+    for moment in moments:
+        process = project.start("--jobs", "2")
+        wait_until(moment)
+        process.kill()
+        process.communicate()
+        assert project.stored() >= kept
+        kept = project.stored()
+    time.sleep(0.2)
+    # Only what was on its way from a worker at the moment of a kill can be run twice.
+    assert len((tmp_path / "finished.log").read_text()) - kept <= 4 * len(moments)
+    result = project.run(jobs=2)
+    assert (result.reused, result.ran, mean_return(result)) == (kept, 200 - kept, 4.5)
+    assert project.query("PRAGMA integrity_check") == [("ok",)]
+
+
+def test_two_runs_at_once_agree_and_leave_a_sound_store(tmp_path):
+    project = Project(tmp_path, COUNTED, tasks=100)
+    processes = [project.start("--jobs", "1") for _ in range(2)]
+    first, second = (json.loads(process.communicate()[0]) for process in processes)
+    assert first["metrics"] == second["metrics"]
+    assert project.query("PRAGMA integrity_check") == [("ok",)]
+    third = project.run()
+    assert (third.id, third.ran) == (first["id"], 0)
+
+
+def test_a_store_of_format_1_opens_whole(tmp_path):
+    folder = shutil.copytree(STORED, tmp_path / "old")
+    (folder / ".rlassay").mkdir()
+    (folder / "episodes.sqlite").rename(folder / ".rlassay" / "episodes.sqlite")
+    run_id = (folder / "id.txt").read_text().strip()
+    result = rlassay.run_suite(folder)
+    assert (result.reused, result.ran, mean_return(result)) == (6, 0, 3)
+    assert rlassay.compare(folder, run_id, store=folder).metrics["episode_return"].estimate == 0
+    episodes = stored_episodes(run_id, folder)
+    assert episodes["broken"] == [None, None]
+    assert [(step.action, step.observation) for step in episodes["short"][1].steps] == [("go", [1, 1])]
+
+
+def test_a_newer_or_damaged_store_is_refused_and_left_alone(tmp_path):
+    project = Project(tmp_path, tasks=1)
+    project.run()
+    project.query("PRAGMA user_version = 2")
+    with pytest.raises(rlassay.InputError, match=r"format version 2.*Upgrade rlassay"):
+        project.run()
+    damaged = project.write(".rlassay/episodes.sqlite", "not a database, " * 100)
+    with pytest.raises(rlassay.InputError, match=r"Move the \.rlassay folder away"):
+        project.run()
+    assert damaged.read_text() == "not a database, " * 100
