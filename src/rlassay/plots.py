@@ -5,12 +5,13 @@ pyplot figure. A task, algorithm or metric may be left out where the result has 
 """
 
 from rlassay.report.figures.aggregates import improvement, score_intervals
-from rlassay.report.figures.behaviour import move_graph, state_map
 from rlassay.report.figures.curves import learning_curves, performance_profiles, sample_efficiency
 from rlassay.report.figures.epidemic import epidemic
 from rlassay.report.figures.evaluation import gates, task_values, weights
 from rlassay.report.figures.final_policies import final_policies, policy_gaps
+from rlassay.report.figures.move_graph import move_graph
 from rlassay.report.figures.standings import reward_spread, standings, who_beats_whom
+from rlassay.report.figures.state_map import state_map
 
 __all__ = [
     "epidemic",

@@ -126,9 +126,10 @@ class FilesOnly:
 
 @dataclass(frozen=True)
 class Spotlight:
-    """Buttons that pick out one algorithm's curves, each with its colour's position or None for grey."""
+    """Buttons that pick out one algorithm's curves. The first `coloured` have a colour of their own."""
 
-    names: Sequence[tuple[str, int | None]]
+    names: Sequence[str]
+    coloured: int
 
 
 @dataclass(frozen=True)
@@ -175,6 +176,7 @@ class Card:
     title: str
     value: str
     detail: str
+    gate: str = ""
     label: str = ""
     tone: Tone = "plain"
 

@@ -17,7 +17,7 @@ from rlassay.report.content.blocks import (
     Terms,
 )
 from rlassay.report.content.cells import amount, count, counted, figure, label, words
-from rlassay.report.content.evaluation_summary import gates_sheet, metrics_sheet, named, written
+from rlassay.report.content.evaluation_summary import gates_sheet, metrics_sheet, named, title, written
 from rlassay.report.content.provenance import provenance_section
 from rlassay.report.figures import evaluation as figures
 from rlassay.report.figures.style import WIDTH
@@ -31,9 +31,9 @@ _MEANINGS = {
     "episode_success": "The share of episodes that the environment calls a success.",
     "episode_cost_within": "The share of episodes whose costs stay within the budget.",
     "off_policy_value": "The mean reward that the new policy would have earned.",
-    "off_policy_improvement": "That reward minus the one earned by the policy that wrote the log.",
-    "sequential_off_policy_value": "The mean return that the new policy would have earned.",
-    "sequential_off_policy_improvement": "That return minus the one earned by the policy that wrote the log.",
+    "off_policy_improvement": "The new policy's mean reward minus that of the policy that wrote the log.",
+    "every_replicate": "The share of tasks on which every episode passes.",
+    "quantile": "A quantile of the tasks' values.",
 }
 _MOST_TASKS_SHOWN = 25
 
@@ -65,7 +65,7 @@ def evaluation_sections(result: EvaluationResult) -> list[Section]:
 
 
 def _estimates(result: EvaluationResult) -> Iterator[Block]:
-    metrics = result.metrics.values()
+    metrics, gated = result.metrics.values(), {each.metric for each in result.decisions}
     yield Prose(
         "The dot is the estimate, and the line is the range in which the true value is likely to lie."
         + " A gate is met when the whole line is inside its shaded band." * bool(result.decisions)
@@ -74,12 +74,12 @@ def _estimates(result: EvaluationResult) -> Iterator[Block]:
         [
             Chart(
                 f"estimate {each.name}",
-                each.name,
+                title(each.name),
                 partial(figures.gates, result, each.name),
-                _MEANINGS.get(each.name, ""),
+                _meaning(result, each.name),
                 figures.gates_size(sum(decision.metric == each.name for decision in result.decisions)),
             )
-            for each in metrics
+            for each in sorted(metrics, key=lambda each: each.name not in gated)
             if each.lower is not None
         ]
     )
@@ -92,6 +92,14 @@ def _estimates(result: EvaluationResult) -> Iterator[Block]:
         yield gates_sheet(result)
 
 
+def _meaning(result: EvaluationResult, metric: str) -> str:
+    """By the type that the suite gives a metric of this name."""
+    suite = result.settings.get("candidate", result.settings)
+    types = {each.get("criterion"): each.get("type") for each in suite.get("evaluators", ())}
+    types |= {each.get("id"): each.get("type") for each in suite.get("metrics", ())}
+    return _MEANINGS.get(types.get(metric, metric).removeprefix("sequential_"), "")
+
+
 def _tasks(result: EvaluationResult) -> Iterator[Block]:
     metrics = [each for each in result.metrics.values() if any(task.value is not None for task in each.tasks)]
     if not metrics:
@@ -99,8 +107,8 @@ def _tasks(result: EvaluationResult) -> Iterator[Block]:
     compared = result.kind == "compare"
     if compared:
         yield Prose(
-            "Here worse means a lower value than the baseline's. One task may fall by luck alone, so treat these "
-            "as places to look, not as findings."
+            "Here worse means a lower value than the baseline's. One task may fall by luck alone, so treat "
+            "these as places to look, not as findings."
         )
     charts = []
     for each in metrics:
@@ -108,7 +116,7 @@ def _tasks(result: EvaluationResult) -> Iterator[Block]:
         charts.append(
             Chart(
                 f"tasks {each.name}",
-                each.name,
+                title(each.name),
                 partial(figures.task_values, result, each.name),
                 caption,
                 (WIDTH, 2.4),
@@ -179,26 +187,21 @@ def _weights(result: EvaluationResult) -> Iterator[Block]:
     if not metrics:
         return
     yield Prose(
-        f"The new policy was never run. Each logged {result.unit} is weighted by how much likelier the new policy "
-        "is to make it than the old one was. Weights near 1 are good; a few huge ones leave the answer resting "
-        f"on a few {result.unit}s."
+        f"The new policy was never run. Each logged {result.unit} is weighted by how much likelier the new "
+        "policy is to make it than the old one was. Weights near 1 are good; a few huge ones leave the "
+        f"answer resting on a few {result.unit}s."
     )
-    for weights, metric in {each.weights: each for each in reversed(metrics) if each.weights}.items():
+    distinct = {each.weights: each for each in reversed(metrics) if each.weights}
+    for weights, metric in distinct.items():
+        logged = counted(metric.observed + metric.missing, result.unit)
+        behind = f" behind {metric.name}" * (len(distinct) > 1)
         draw, size = partial(figures.weights, result, metric.name), figures.weights_size(len(weights.counts))
         facts = [
-            (
-                "Effective sample size",
-                f"{number(weights.effective_sample_size, 3)} of {counted(metric.observed + metric.missing, result.unit)}",
-            ),
+            ("Effective sample size", f"{number(weights.effective_sample_size, 3)} of {logged}"),
             ("Largest weight", number(weights.largest)),
-            (
-                "Mean weight",
-                f"{number(weights.mean, 3)}; near 1 when the log covers all that the new policy does",
-            ),
+            ("Mean weight", f"{number(weights.mean, 3)}; near 1 if the log covers all that the policy does"),
         ]
-        yield Gallery(
-            [Chart(f"weights {metric.name}", f"Weights behind {metric.name}", draw, size=size), Terms(facts)]
-        )
+        yield Gallery([Chart(f"weights{behind}", f"The weights{behind}", draw, size=size), Terms(facts)])
     kinds = list({kind: None for each in metrics for kind in each.other_estimates})
     yield Sheet(
         "other estimates",

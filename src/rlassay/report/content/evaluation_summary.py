@@ -8,7 +8,7 @@ from rlassay.gates.decide import Decision
 from rlassay.inputs.errors import listed
 from rlassay.report.content.blocks import Card, Cards, Cell, Sheet, Summary, Tone
 from rlassay.report.content.cells import amount, count, counted, figure, label, ranged, words
-from rlassay.report.numbers import number
+from rlassay.report.privacy import anonymous
 from rlassay.report.terminal.evaluation import amount as in_units
 from rlassay.suites.result import EvaluationResult, Metric, Subject
 
@@ -17,17 +17,26 @@ STATES: dict[str, tuple[str, Tone]] = {
     "FAIL": ("Not met", "bad"),
     "INSUFFICIENT_EVIDENCE": ("Undecided", "open"),
 }
-_MOST_CARDS = 6
+_TITLES = {
+    "episode_return": "Mean return",
+    "episode_success": "Success rate",
+    "episode_cost_within": "Share within the cost budget",
+    "off_policy_value": "The new policy's reward",
+    "off_policy_improvement": "Its gain over the logged policy",
+}
+_NUMBER = re.compile(r"\d+(?:\.\d+)?(?:e-?\d+)?")
+_METHODS = {"gaffke": "Gaffke", "clopper_pearson": "exact binomial"}
+_MOST_CARDS = 5
 
 
 def evaluation_summary(result: EvaluationResult) -> Summary:
     names = " against ".join(map(named, result.subjects))
-    kind = {"run": "Evaluation", "compare": "Comparison", "offpolicy": "Evaluation"}[result.kind]
+    kind = "Comparison" if result.kind == "compare" else "Evaluation"
     headline, tone = _headline(result)
     undecided = [each for each in result.decisions if each.state == "INSUFFICIENT_EVIDENCE"]
-    points = [(f"What would settle {each.id}", each.reason) for each in undecided[:2]]
+    points = [(f"What would settle {each.id}", _reason(result, each)) for each in undecided[:2]]
     warnings = dict.fromkeys(warning for metric in result.metrics.values() for warning in metric.warnings)
-    points += [("Take care", " ".join(warnings))] * bool(warnings)
+    points += [("Take care", anonymous(warning)) for warning in warnings]
     return Summary(
         f"{kind} of {names}" if names else f"A new policy, judged from {result.title}",
         headline,
@@ -39,8 +48,13 @@ def evaluation_summary(result: EvaluationResult) -> Summary:
     )
 
 
+def title(metric: str) -> str:
+    """An evaluator's default name in words. A name that the user chose stays as it is."""
+    return _TITLES.get(metric.removeprefix("sequential_"), metric)
+
+
 def named(subject: Subject) -> str:
-    return " ".join(filter(None, (subject.name, subject.version)))
+    return f"{subject.name} ({subject.version})" if subject.version else subject.name
 
 
 def written(result: EvaluationResult, metric: Metric, value: float | None) -> str:
@@ -55,10 +69,8 @@ def _headline(result: EvaluationResult) -> tuple[str, Tone]:
     )
     if not failed and not undecided:
         gates = len(result.decisions)
-        return (
-            f"Passed: the evidence meets {'the gate' if gates == 1 else 'both gates' if gates == 2 else f'all {gates} gates'}.",
-            "good",
-        )
+        every = {1: "the gate", 2: "both gates"}.get(gates, f"all {gates} gates")
+        return f"Passed: the evidence meets {every}.", "good"
     sentences = [f"The policy fails {_gates(failed)}."] * bool(failed)
     sentences += [f"There is not enough evidence to decide {_gates(undecided)}."] * bool(undecided)
     start = "Blocked." if result.exit_code else "Not blocked, though not every gate is met."
@@ -73,8 +85,14 @@ def _findings(result: EvaluationResult) -> str:
     known = [each for each in result.metrics.values() if each.lower is not None and each.upper is not None]
     if not known:
         return "No metric could be computed."
+    if gain := next((each for each in known if each.name.endswith("off_policy_improvement")), None):
+        side = "more" if (gain.lower or 0) > 0 else "less" if (gain.upper or 0) < 0 else None
+        if side is None:
+            return "This log can't tell the new policy from the one that wrote it."
+        return f"By this log, the new policy would earn {side} than the one that wrote it did."
     if result.kind != "compare":
-        return f"{known[0].name} lies between {written(result, known[0], known[0].lower)} and {written(result, known[0], known[0].upper)}."
+        low, high = (written(result, known[0], end) for end in (known[0].lower, known[0].upper))
+        return f"{title(known[0].name)} is likely to lie between {low} and {high}."
     higher = [each.name for each in known if (each.lower or 0) > 0]
     lower = [each.name for each in known if (each.upper or 0) < 0]
     moved = [
@@ -95,7 +113,8 @@ def _basis(result: EvaluationResult) -> str:
     if result.unit == "task" and (sizes := dict.fromkeys(each.replicates for each in result.subjects)):
         said += f", with {' and '.join(map(str, sizes))} episode{'s' * (max(sizes) > 1)} of each"
     elif weights := next((each.weights for each in metrics if each.weights), None):
-        said += f", worth about {number(weights.effective_sample_size, 2)} made by the new policy itself"
+        said += f", worth about {weights.effective_sample_size:,.0f} made by the new policy itself"
+    said += ". Each figure is the candidate's minus the baseline's" * (result.kind == "compare")
     said += f". Each range is a {100 * result.confidence_level:g}% interval."
     return said + f" Values are missing for {missing:,}, and count at their worst." * bool(missing)
 
@@ -105,29 +124,24 @@ def _cards(result: EvaluationResult) -> Iterator[Card]:
     urgency = ["FAIL", "INSUFFICIENT_EVIDENCE", "PASS"]
     for decision in sorted(result.decisions, key=lambda each: urgency.index(each.state)):
         value, span = _estimate(result, result.metrics[decision.metric])
-        yield Card(
-            decision.id,
-            value,
-            f"{span} {decision.metric} must be {requirement(result, decision)}.",
-            *STATES[decision.state],
-        )
+        gate = f"The gate {decision.id} needs it to be {requirement(result, decision)}."
+        yield Card(title(decision.metric), value, span, gate, *STATES[decision.state])
     for metric in result.metrics.values():
         if all(decision.metric != metric.name for decision in result.decisions):
-            yield Card(metric.name, *_estimate(result, metric))
+            yield Card(title(metric.name), *_estimate(result, metric))
 
 
 def requirement(result: EvaluationResult, decision: Decision) -> str:
     """The gate in the units that its metric is shown in."""
     metric = result.metrics[decision.metric]
+    if not metric.is_rate:
+        return decision.requirement
+    unit = " pts" if result.kind == "compare" else "%"
+    return _NUMBER.sub(lambda found: f"{100 * float(found[0]):.8g}{unit}", decision.requirement)
 
-    def in_percent(found: re.Match[str]) -> str:
-        return written(result, metric, float(found[0]))
 
-    return (
-        re.sub(r"-?\d+(?:\.\d+)?(?:e-?\d+)?", in_percent, decision.requirement)
-        if metric.is_rate
-        else decision.requirement
-    )
+def _reason(result: EvaluationResult, decision: Decision) -> str:
+    return decision.reason.replace(decision.requirement, requirement(result, decision), 1)
 
 
 def _estimate(result: EvaluationResult, metric: Metric) -> tuple[str, str]:
@@ -136,7 +150,7 @@ def _estimate(result: EvaluationResult, metric: Metric) -> tuple[str, str]:
     estimate, lower, upper = (
         written(result, metric, it) for it in (metric.estimate, metric.lower, metric.upper)
     )
-    return estimate, f"Between {lower} and {upper}."
+    return estimate, f"likely from {lower.removesuffix(' pts')} to {upper}"
 
 
 def metrics_sheet(result: EvaluationResult) -> Sheet:
@@ -153,7 +167,11 @@ def metrics_sheet(result: EvaluationResult) -> Sheet:
         yield from (
             figure(metric.other_estimates.get(side), partial(in_units, metric=metric)) for side in others
         )
-        yield from (count(metric.observed), count(metric.missing), words(metric.method.replace("_", " ")))
+        yield from (
+            count(metric.observed),
+            count(metric.missing),
+            words(_METHODS.get(metric.method, metric.method.replace("_", " "))),
+        )
 
     return Sheet(
         "metrics",
@@ -190,7 +208,7 @@ def gates_sheet(result: EvaluationResult) -> Sheet:
                 words(each.metric),
                 Cell(requirement(result, each), (each.requirement,)),
                 Cell(STATES[each.state][0], (each.state,), strong=True),
-                words(each.reason.replace(each.requirement, requirement(result, each), 1)),
+                words(_reason(result, each)),
             ]
             for each in result.decisions
         ],

@@ -1,7 +1,7 @@
 """The evidence behind a ranking, and the sliders that explore it."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import astuple
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, replace
 from functools import partial
 
 from rlassay.ranking.aggregate_results import Aggregates
@@ -25,6 +25,7 @@ from rlassay.report.content.blocks import (
     Terms,
 )
 from rlassay.report.content.cells import amount, counted, label, on_task, ranged, words
+from rlassay.report.content.firmness import firmness_blocks
 from rlassay.report.content.order import best_first, headline_metric
 from rlassay.report.content.ranking_tables import (
     by_task_sheet,
@@ -36,14 +37,13 @@ from rlassay.report.content.ranking_tables import (
 from rlassay.report.figures import aggregates as intervals
 from rlassay.report.figures import curves, standings
 from rlassay.report.figures.style import PALETTE, rows_size
-from rlassay.report.firmness import firmness_sentences
 
 _MOST_OPEN = 8
 # With more tasks than this, each shows only the verdict's table, and its spread only as numbers.
 _MOST_IN_FULL = 12
 
 
-def ranking_section(result: RankingResult) -> Section:
+def ranking_section(result: RankingResult, terms: Sequence[tuple[str, str]]) -> Section:
     blocks: list[Block] = []
     for name, table in sorted(result.overall.items(), key=lambda item: item[0] != result.ranking):
         sheet = ranking_sheet(result, table)
@@ -59,24 +59,21 @@ def ranking_section(result: RankingResult) -> Section:
         for name in table.weights
     }
     decisive = result.overall[result.ranking].weights if result.ranking in result.overall else metrics
-    blocks.insert(1, _meanings(decisive))
+    blocks.insert(1, glossary.meanings(decisive))
     if others := [name for name in metrics if name not in decisive]:
-        blocks.append(Fold("What the other metrics mean", [_meanings(others)]))
+        blocks.append(Fold("What the other metrics mean", [glossary.meanings(others)]))
     if len(result.tasks) > 1 or not result.overall:
         panels = [
             Fold(task, list(_task_tables(result, task))) for task, tables in result.by_task.items() if tables
         ]
         each_task = Tabs("Task", panels)
         blocks.append(Fold("The tables of each task", [each_task]) if result.overall else each_task)
+    blocks.append(Fold("Words used here", [Terms(list((glossary.WORDS | dict(terms)).items()))]))
     files: list[Block] = [runs_sheet(result)]
     if result.algorithms:
         size = rows_size(len(result.algorithms) + 1)
         files.append(Chart("ranking", "Ranking", partial(standings.standings, result), size=size))
     return Section("ranking", "The ranking in full", [*blocks, FilesOnly(files)])
-
-
-def _meanings(metrics: Iterable[str]) -> Terms:
-    return Terms([(glossary.title(name), glossary.meaning(name)) for name in metrics])
 
 
 def _task_tables(result: RankingResult, task: str) -> Iterator[Block]:
@@ -95,25 +92,22 @@ def rewards_section(result: RankingResult) -> Section:
     spreads = [chart for task in result.tasks if (chart := _spread_chart(result, task.name))]
     blocks: list[Block] = []
     if learning:
-        grey = f" The first {len(PALETTE)} are in colour and the rest in grey." * (len(names) > len(PALETTE))
         thinned = any(task.grid is not None and len(task.grid) > curves.MOST_POINTS for task in result.tasks)
-        blocks += [
-            Prose(
-                "A learning curve shows the reward earned as training goes on. The line is the median run, and "
-                f"the band holds the middle half of the runs.{' Neighbouring points are averaged.' * thinned}{grey}"
-            ),
-            Spotlight([(name, at if at < len(PALETTE) else None) for at, name in enumerate(names)]),
-        ]
-    key = Prose(
-        f"In a chart of spread, each dot is one {unit}, the tick is their mean, and the bar reaches one standard deviation each way."
-    )
+        lead = (
+            "A learning curve shows the reward earned as training goes on. The line is the median run, and "
+            "the band holds the middle half of the runs."
+            + " Neighbouring points are averaged." * thinned
+            + f" The first {len(PALETTE)} are in colour and the rest in grey." * (len(names) > len(PALETTE))
+        )
+        blocks += [Prose(lead), Spotlight(names, len(PALETTE))]
+    key = f"Each dot is one {unit}, the tick is their mean, and the bar is one standard deviation each way."
     if len(result.tasks) == 1:
-        blocks += [Gallery([*learning, *spreads]), key]
+        blocks.append(Gallery([*learning, *(replace(chart, caption=key) for chart in spreads)]))
     else:
         blocks.append(Gallery(learning[:_MOST_OPEN]))
         if rest := learning[_MOST_OPEN:]:
             blocks.append(Fold(f"The curves of {counted(len(rest), 'more task')}", [Gallery(rest)]))
-        sheet, spread = by_task_sheet(result), [key, Gallery(spreads)]
+        sheet, spread = by_task_sheet(result), [Prose(key), Gallery(spreads)]
         blocks.append(sheet if len(result.tasks) <= 2 * _MOST_IN_FULL else Fold(sheet.title, [sheet]))
         if len(result.tasks) > _MOST_IN_FULL:
             blocks.append(FilesOnly(spreads))
@@ -133,8 +127,8 @@ def _spread_chart(result: RankingResult, task: str) -> Chart | None:
     tables = list(result.by_task[task].values())
     if not headline_metric({name for table in tables for name in table.weights}):
         return None
-    title, size = f"Spread of rewards{on_task(task)}", rows_size(len(tables[0].standings))
-    return Chart(title, title, partial(standings.reward_spread, result, task), size=size)
+    title, size = f"Spread of the {nouns(result)[1]}s{on_task(task)}", rows_size(len(tables[0].standings))
+    return Chart(f"spread{on_task(task)}", title, partial(standings.reward_spread, result, task), size=size)
 
 
 def certainty_section(result: RankingResult) -> Section:
@@ -145,8 +139,7 @@ def certainty_section(result: RankingResult) -> Section:
             "who beats whom", "Who beats whom", partial(standings.who_beats_whom, result), size=size
         )
         blocks += [contests_sheet(result), FilesOnly([chart])]
-    if sentences := firmness_sentences(result):
-        blocks += [Heading("How firm the ranking is"), Bullets(sentences)]
+    blocks += firmness_blocks(result)
     if result.aggregates and len(result.algorithms) > 1:
         blocks += _scores(result, result.aggregates)
     return Section(
@@ -204,7 +197,8 @@ def _scores(result: RankingResult, aggregates: Aggregates) -> Iterator[Block]:
     ]
     yield Heading("Final scores on one scale")
     yield Prose(
-        f"These look only at how each {unit} ended, so their order may differ from the ranking's. Scores run {scale}. {spans}"
+        f"These look only at how each {unit} ended, so their order may differ from the ranking's. "
+        f"Scores run {scale}. {spans}"
     )
     yield from [Bullets(aggregates.notes)] * bool(aggregates.notes)
     yield Gallery(charts)

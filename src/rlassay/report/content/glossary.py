@@ -1,6 +1,9 @@
 """Each metric and ranking in plain words."""
 
+from collections.abc import Iterable
+
 from rlassay.ranking.metrics import METRICS
+from rlassay.report.content.blocks import Terms
 
 _MEANINGS = {
     "score": "The score that each run was given.",
@@ -34,13 +37,26 @@ RANKINGS = {
 }
 
 
+WORDS = {
+    "Algorithm": "A method that learns, by trial and error, what to do in each situation.",
+    "Policy": "What an algorithm has learnt: a rule that picks an action in each situation.",
+    "Reward": "The score for how well things are going, which a policy tries to raise.",
+    "Episode": "One attempt at the task, from start to end. Its return is its total reward.",
+    "Run": "One whole training of an algorithm. Runs differ by luck, which their seeds set.",
+    "Rank": "1, plus the number of rivals that do better, averaged over every pick of one run of each.",
+}
+
+
 def title(metric: str) -> str:
-    spaced = metric.replace("_term", "-term").replace("_", " ") if metric in _MEANINGS else metric
-    return spaced.capitalize() if metric in _MEANINGS else spaced
+    return metric.replace("_term", "-term").replace("_", " ").capitalize() if metric in _MEANINGS else metric
 
 
 def title_with_unit(metric: str) -> str:
     return title(metric) + " (%)" * (metric in _PERCENTAGES)
+
+
+def meanings(metrics: Iterable[str]) -> Terms:
+    return Terms([(title(name), meaning(name)) for name in metrics])
 
 
 def meaning(metric: str) -> str:

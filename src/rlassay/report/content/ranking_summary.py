@@ -40,8 +40,10 @@ def study_summary(result: StudyResult) -> Summary:
     summary = ranking_summary(result.ranking)
     *first, basis = summary.points
     if against := " ".join(_against_yardsticks(result)):
-        first.append(("Is it worth it", against))
-    return replace(summary, title=f"A study of {summary.title}", points=[*first, basis])
+        first.append(("Against simpler policies", against))
+    return replace(
+        summary, title=f"A study of {summary.title}", points=[*first, basis], cautions=result.notes
+    )
 
 
 def _basis(result: RankingResult) -> str:

@@ -119,22 +119,22 @@ def contests_sheet(result: RankingResult) -> Sheet:
         "Who beats whom",
         f"The chance, in percent, that one {unit} of the row's {who} does better than one of the column's, "
         "over the verdict's metrics; 50 is a toss-up. A star marks a lead that is more than luck would "
-        f"explain (p at most {result.verdict.threshold:.2g}).",
+        f"explain (p at most {result.verdict.threshold:.3g}).",
         [label(who.capitalize()), *_columns(names, ("", " p", " beaten"))],
         [
             [
                 Cell(name if few else f"{at}. {name}", (name,)),
-                *(_contest_cell(contests.get((name, other))) for other in names),
+                *(_contest_cell(contests.get((name, other)), "%" * few) for other in names),
             ]
             for at, name in enumerate(names, 1)
         ],
     )
 
 
-def _contest_cell(contest: Contest | None) -> Cell:
+def _contest_cell(contest: Contest | None, unit: str) -> Cell:
     if contest is None:
         return Cell("", (None, None, None))
-    said = f"{100 * contest.chance:.0f}{'*' * contest.beats}"
+    said = f"{100 * contest.chance:.0f}{unit}{'*' * contest.beats}"
     values = (contest.chance, contest.p_value, contest.beats)
     return Cell(said, values, strong=contest.beats, shade=round(6 * contest.chance - 3))
 

@@ -1,19 +1,21 @@
 """What follows the first screen, for each kind of result."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from rlassay.domain.behaviour import Behaviour, ExplainResult
 from rlassay.inputs.errors import InputError
 from rlassay.ranking.result import RankingResult
 from rlassay.ranking.study_result import StudyResult
+from rlassay.records.simulation import Simulation
 from rlassay.report.content import evidence
 from rlassay.report.content.blocks import Section, Summary
 from rlassay.report.content.evaluation import evaluation_sections
+from rlassay.report.content.explanation import runs_section
 from rlassay.report.content.order import best_first
 from rlassay.report.content.provenance import provenance_section
-from rlassay.report.content.study import epidemic_section, policies_section
+from rlassay.report.content.study import epidemic_section, policies_section, simulation_section, study_terms
 from rlassay.report.content.summary import summary_of
-from rlassay.report.content.why import analyses_section, why_section
+from rlassay.report.content.why import why_section
 from rlassay.suites.result import EvaluationResult
 
 
@@ -31,7 +33,7 @@ def _sections(result: object) -> list[Section]:
         case StudyResult(ranking=ranking):
             settings = _with_domain({"ranking": _settings(ranking)} | result.settings, ranking.behaviour)
             return [
-                *_evidence(ranking),
+                *_evidence(ranking, study_terms(result)),
                 policies_section(result),
                 epidemic_section(result),
                 why_section(ranking, best_first(ranking)),
@@ -40,17 +42,21 @@ def _sections(result: object) -> list[Section]:
         case ExplainResult():
             return [
                 why_section(result, [each.algorithm for each in result.explanations]),
-                analyses_section(result),
+                runs_section(result),
                 provenance_section(_with_domain({}, result.behaviour), result.evidence),
             ]
         case EvaluationResult():
             return evaluation_sections(result)
+        case Simulation():
+            given = {name: getattr(result, name) for name in ("policy", "scenario", "people", "seed")}
+            settings = given | {"episodes": len(result.episodes)} | result.parameters
+            return [simulation_section(result), provenance_section(settings)]
     return []
 
 
-def _evidence(result: RankingResult) -> list[Section]:
+def _evidence(result: RankingResult, terms: Sequence[tuple[str, str]] = ()) -> list[Section]:
     return [
-        evidence.ranking_section(result),
+        evidence.ranking_section(result, terms),
         evidence.rewards_section(result),
         evidence.certainty_section(result),
         evidence.sliders_section(result),
@@ -65,5 +71,5 @@ def _settings(result: RankingResult) -> dict[str, object]:
 def _with_domain(settings: Mapping[str, object], behaviour: Behaviour | None) -> dict[str, object]:
     if behaviour is None:
         return dict(settings)
-    words = dict.fromkeys(("state", "action"), {"__all__": {"say", "percent", "unsaid"}})
+    words = {space: {"__all__": {"say", "percent", "unsaid"}} for space in ("state", "action")}
     return {**settings, "domain": behaviour.domain.model_dump(exclude=words, exclude_none=True)}

@@ -1,10 +1,12 @@
 """A study's final policies, and the epidemics that they lead to."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
 from rlassay.ranking.final_policies import YARDSTICKS, PolicyScore
 from rlassay.ranking.study_result import StudyResult
+from rlassay.records.simulation import Simulation
 from rlassay.report.content.blocks import (
     Block,
     Cell,
@@ -22,6 +24,7 @@ from rlassay.report.content.blocks import (
 from rlassay.report.content.cells import aligned, amount, counted, figure, label, on_task, ranged
 from rlassay.report.content.order import best_first
 from rlassay.report.content.ranking_summary import YARDSTICK_WORDS
+from rlassay.report.content.simulation import outcomes_sheet
 from rlassay.report.figures import epidemic, final_policies
 from rlassay.report.figures.style import rows_size
 
@@ -29,13 +32,29 @@ _DO_NOTHING = "do-nothing"
 _FIXED = {
     _DO_NOTHING: "No lockdown and no vaccination.",
     "vaccinate-everyone": "Vaccinates every age group all the time, with no lockdown.",
-    "rule": "A simple fixed rule, which vaccinates everyone and locks down while illness is high.",
-    "permanent-lockdown": "Locks down all the time.",
+    "rule": "Vaccinates adults and seniors, and locks down while illness is high and poverty is low.",
+    "permanent-lockdown": "Locks down and vaccinates all the time.",
 }
-EPIDEMIC_KEY = (
-    "The layers are the shares of people in each stage, and the dashed line is the share of homes in poverty. "
-    "The strips beneath show the days of lockdown and vaccination, darker where they were more often in force."
+_EPIDEMIC_TERMS = {
+    "Reward": "Up to 3 a week: 1 each for nobody ill, no hospital bed in use and no home in poverty.",
+    "Episode": "One simulated epidemic of 100 days, with a decision each week.",
+}
+_LEARNERS = {
+    "DDPG": "A standard algorithm for actions that are amounts.",
+    "TD3": "DDPG with safeguards against overrating its own actions.",
+    "NR_": "In front of a name: trained to cope with actions that do not come out as intended.",
+    "BN_": "In front of a name: trained to cope with errors in what it sees.",
+}
+_EPIDEMIC_KEY = (
+    "The layers are the shares of people in each stage, and the dashed line is that of homes in poverty. "
+    "The strips beneath show the days of lockdown and vaccination, darker where more often in force."
 )
+
+
+def study_terms(result: StudyResult) -> list[tuple[str, str]]:
+    names = [name for name in best_first(result.ranking) if re.fullmatch("(NR_)?(BN_)?(DDPG|TD3)", name)]
+    learners = {part: meaning for part, meaning in _LEARNERS.items() if any(part in name for name in names)}
+    return list((learners | ({} if result.traces.is_empty() else _EPIDEMIC_TERMS)).items())
 
 
 def policies_section(result: StudyResult) -> Section:
@@ -112,7 +131,8 @@ def epidemic_section(result: StudyResult) -> Section:
         return Section("epidemic", "", [])
     episodes = counted(result.traces["episode"].n_unique(), "epidemic")
     lead = Prose(
-        f"Each policy beside doing nothing, averaged over the same {episodes}. An algorithm is shown by its median run. {EPIDEMIC_KEY}"
+        f"Each policy beside doing nothing, averaged over the same {episodes}: an illustration, since so few "
+        f"can't measure a difference. An algorithm is shown by its median run. {_EPIDEMIC_KEY}"
     )
     panels = [
         Fold(task, [_epidemics(result, task)]) for task in result.traces["task"].unique(maintain_order=True)
@@ -134,3 +154,10 @@ def _epidemics(result: StudyResult, task: str) -> Tabs:
     }
     beside = charts.pop(_DO_NOTHING, None)
     return Tabs("Policy", [Fold(name, [chart]) for name, chart in charts.items()], beside)
+
+
+def simulation_section(result: Simulation) -> Section:
+    traced = counted(result.traces["episode"].n_unique(), "epidemic")
+    key = f"The average of {traced}. {_EPIDEMIC_KEY}"
+    chart = Chart("epidemic", "Day by day", partial(epidemic.epidemic, result), key, epidemic.SIZE)
+    return Section("epidemic", "The epidemic", [Gallery([chart, outcomes_sheet(result)])])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 from scipy.optimize import isotonic_regression
 
 from rlassay.ranking import aggregate_results
@@ -14,7 +14,7 @@ from rlassay.records.runs import Floats
 from rlassay.report.content.order import best_first
 from rlassay.report.figures.aggregates import aggregates_of
 from rlassay.report.figures.choosing import Ranked, chosen, ranking_of
-from rlassay.report.figures.style import GREY, PALETTE, Brief, axes_or_new, literal
+from rlassay.report.figures.style import GREY, PALETTE, Brief, axes_or_new, literal, percent_ticks
 
 MOST_POINTS = 50
 _LABEL_GAP = 0.075
@@ -54,6 +54,7 @@ def learning_curves(
     ]
     ax = _draw(ax, thinned(summary.grid), curves, _order(result, algorithms))
     ax.set_xlabel(f"Training {literal(summary.clock)}")
+    ax.set_xlim(min(0, ax.get_xlim()[0]), None)
     negated = ", negated" * bool(ranking.settings.get("lower_is_better"))
     ax.set_ylabel(f"{'Test' if summary.phase == 'test' else 'Training'} return{negated}")
     return ax
@@ -66,7 +67,7 @@ def performance_profiles(
     aggregates = aggregates_of(result)
     curves = [_curve(each.name, each.profile) for each in aggregates.algorithms]
     ax = _draw(ax, np.array(aggregates.thresholds), curves, _order(result, algorithms), name_ends=False)
-    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    percent_ticks(ax.yaxis)
     ax.set(xlabel="Normalised score", ylabel="Runs that score higher")
     return ax
 
@@ -79,8 +80,8 @@ def sample_efficiency(
     curves = [_curve(each.name, each.efficiency) for each in aggregates.algorithms if each.efficiency]
     chosen("algorithm", curves[0].name if curves else None, [curve.name for curve in curves])
     ax = _draw(ax, np.array(aggregates.budget_shares), curves, _order(result, algorithms))
-    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    ax.set(xlabel="Share of the training budget", ylabel="Normalised score (IQM)")
+    percent_ticks(ax.xaxis)
+    ax.set(xlim=(0, 1), xlabel="Share of the training budget", ylabel="Normalised score (IQM)")
     return ax
 
 
@@ -109,7 +110,7 @@ def _draw(
         look = {"color": colour, "linestyle": dashes, "linewidth": 1.6 if named else 0.6, "gid": group}
         (line,) = ax.plot(x, curve.y, marker="o" * (len(x) == 1), zorder=3 - at / len(order), **look)  # type: ignore[arg-type]
         if named and curve.band:
-            faint = 0.16 if len(curves) <= 4 else 0.09
+            faint = (0.15 if len(curves) <= 4 else 0.08) * (1 if name_ends else 0.5)
             ax.fill_between(x, *curve.band, color=colour, alpha=faint, linewidth=0, gid=f"band-{at}")
         if named:
             ends.append((curve, line))

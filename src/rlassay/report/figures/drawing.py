@@ -7,6 +7,7 @@ from typing import Any
 
 from matplotlib import font_manager, style
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from rlassay.report.content.blocks import Chart
 from rlassay.report.figures.style import INK, MUTED
@@ -39,11 +40,12 @@ def drawn(chart: Chart, formats: Sequence[str]) -> dict[str, bytes]:
     files = {}
     with style.context(["default", settings]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(figsize=chart.size, layout="constrained")
+        figure = Figure(figsize=chart.size)
         chart.draw(ax=figure.add_subplot())
+        # Once, by hand: a figure that keeps its layout engine is drawn twice for every file.
+        ConstrainedLayoutEngine().execute(figure)
         for kind in formats:
             file = BytesIO()
             figure.savefig(file, format=kind, dpi=250, metadata=_NO_METADATA[kind])
             files[kind] = file.getvalue()
-            figure.set_layout_engine("none")
     return files

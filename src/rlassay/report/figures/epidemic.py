@@ -6,11 +6,12 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from rlassay.ranking.study_result import StudyResult
-from rlassay.records.simulation import COMPARTMENTS, WINDOWS
+from rlassay.records.runs import Floats
+from rlassay.records.simulation import COMPARTMENTS, WINDOWS, Simulation
 from rlassay.report.figures.choosing import chosen
 from rlassay.report.figures.style import BLUE, INK, WIDTH, axes_or_new, key_below
 
-SIZE = (WIDTH, 4.3)
+SIZE = (WIDTH, 4.6)
 # From the foot up. Illness darkens as it worsens, so that the order shows without colour.
 _LAYERS = {
     "dead": ("Dead", "#111111"),
@@ -27,7 +28,11 @@ _STRIP = 0.075
 
 
 def epidemic(
-    result: StudyResult, policy: str | None = None, task: str | None = None, *, ax: Axes | None = None
+    result: StudyResult | Simulation,
+    policy: str | None = None,
+    task: str | None = None,
+    *,
+    ax: Axes | None = None,
 ) -> Axes:
     """The compartments and poverty under a policy, averaged over the traced episodes.
 
@@ -48,14 +53,21 @@ def epidemic(
     for window, middle in zip(WINDOWS, middles, strict=True):
         _strip(ax, day, days[window].to_numpy(), middle, INK if window == "lockdown" else BLUE)
     strips = [window.replace("_", " ").capitalize() for window in WINDOWS]
-    ax.set_yticks([*middles, 0, 0.25, 0.5, 0.75, 1], [*strips, "0%", "25%", "50%", "75%", "100% of people"])
+    ax.set_yticks([*middles, 0, 0.25, 0.5, 0.75, 1], [*strips, "0%", "25%", "50%", "75%", "100%"])
     ax.tick_params(labelsize="small")
     ax.set(xlim=(0, day[-1]), ylim=(middles[-1] - 0.7 * _STRIP, 1), xlabel="Day")
+    # The layers that matter most are too thin to read off.
+    last, peaks = days.row(-1, named=True), days.max().row(0, named=True)
+    facts = (
+        f"By the end: {1 - last['susceptible']:.0%} infected, {last['dead']:.1%} dead\n"
+        f"At worst: {peaks['hospitalised']:.1%} in hospital, {peaks['poverty']:.1%} in poverty"
+    )
+    ax.set_title(facts, loc="left", fontsize="small", linespacing=1.4)
     key_below(ax, 3)
     return ax
 
 
-def _strip(ax: Axes, day: np.ndarray, share: np.ndarray, middle: float, colour: str) -> None:
+def _strip(ax: Axes, day: Floats, share: Floats, middle: float, colour: str) -> None:
     low, high = middle - 0.36 * _STRIP, middle + 0.36 * _STRIP
     ax.axhspan(low, high, color="#f6f7f9", linewidth=0, zorder=0)
     # Days of one shade are drawn as one block.

@@ -3,8 +3,9 @@
 import math
 from itertools import pairwise
 
+import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from rlassay.inputs.errors import InputError
 from rlassay.report.figures.choosing import chosen
@@ -18,6 +19,7 @@ from rlassay.report.figures.style import (
     WIDTH,
     axes_or_new,
     literal,
+    percent_ticks,
 )
 from rlassay.report.numbers import number
 from rlassay.report.terminal.evaluation import amount
@@ -44,19 +46,22 @@ def gates(result: EvaluationResult, metric: str | None = None, *, ax: Axes | Non
             [end for end in band if left < end < right], row - 0.2, row + 0.2, color=BLUE, linewidth=1.5
         )
         said = f"{literal(decision.id, 36)}: {_STATES.get(decision.state, 'undecided')}"
-        ax.text(left, row - 0.25, said, va="bottom", fontsize="small", backgroundcolor="white", zorder=1.5)
+        ax.text(left, row - 0.25, f"Gate {said}", va="bottom", fontsize="small")
     rows = range(max(len(decisions), 1))
+    ax.grid(False)
+    ax.tick_params(axis="x", length=3, color=GREY)
     for row in rows:
         ax.plot([found.lower, found.upper], [row, row], "|-", color=INK, linewidth=1.8, markeredgewidth=1.8)
     if found.estimate is not None:
-        ax.plot([found.estimate] * len(rows), rows, "o", color=INK, markersize=7, markeredgecolor="white")
+        ax.plot([found.estimate] * len(rows), rows, "o", color=INK, markersize=6)
     if compared:
-        ax.axvline(0, color=MUTED, linewidth=1, linestyle=":", zorder=1)
+        at = np.array(rows)
+        ax.vlines(0 * at, at - 0.2, at + 0.4, color=MUTED, linewidth=1, linestyle=":", zorder=1)
     ax.set(xlim=(left, right), ylim=(len(rows) - 0.6, -0.6 if decisions else -0.4), yticks=[])
     if found.is_rate:
-        ax.xaxis.set_major_formatter(PercentFormatter(1, symbol="" if compared else "%"))
+        percent_ticks(ax.xaxis, "" if compared else "%")
     ends = " to ".join(amount(end, found, compared) for end in (found.lower, found.upper))
-    what = ("Points over baseline" if found.is_rate else "Minus baseline") if compared else "Estimate"
+    what = ("Change in points" if found.is_rate else "Change from baseline") if compared else "Estimate"
     ax.set_xlabel(f"{what}: {amount(found.estimate, found, compared)} ({ends})".replace(" pts", ""))
     return ax
 
@@ -88,9 +93,9 @@ def task_values(result: EvaluationResult, metric: str | None = None, *, ax: Axes
     ax.margins(x=0)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     if found.is_rate:
-        ax.yaxis.set_major_formatter(PercentFormatter(1, symbol="" if compared else "%"))
+        percent_ticks(ax.yaxis, "" if compared else "%")
     change = "Change in points" if found.is_rate else "Change from baseline"
-    ax.set(xlabel="Tasks, lowest first", ylabel=change if compared else literal(found.name, 22))
+    ax.set(xlabel="Tasks, lowest first", ylabel=change if compared else "Mean of the task")
     return ax
 
 

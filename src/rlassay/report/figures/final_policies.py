@@ -1,9 +1,11 @@
 """A study's final policies on fresh seeds."""
 
+import math
+
 from matplotlib.axes import Axes
 
 from rlassay.ranking.aggregate_results import Estimate
-from rlassay.ranking.final_policies import PolicyScore
+from rlassay.ranking.final_policies import YARDSTICKS, PolicyScore
 from rlassay.ranking.study_result import StudyResult
 from rlassay.report.figures.aggregates import interval_rows
 from rlassay.report.figures.choosing import chosen
@@ -11,6 +13,7 @@ from rlassay.report.figures.style import (
     BLUE,
     GREY,
     INK,
+    MUTED,
     ORANGE,
     axes_or_new,
     key_below,
@@ -18,6 +21,7 @@ from rlassay.report.figures.style import (
     name_rows,
     rows_size,
 )
+from rlassay.report.numbers import number
 
 
 def final_policies(result: StudyResult, task: str | None = None, *, ax: Axes | None = None) -> Axes:
@@ -26,6 +30,12 @@ def final_policies(result: StudyResult, task: str | None = None, *, ax: Axes | N
     ax = axes_or_new(ax, rows_size(len(policies) + 1), grid="x")
     rows = range(len(policies))
     clean, disturbed = [each.clean for each in policies], [each.disturbed for each in policies]
+    low, high = _limits(policies)
+    ax.set_xlim(low, high)
+    for row, policy in enumerate(policies):
+        if max(policy.clean, policy.disturbed) < low:
+            said = f"← {number(policy.clean)} clean, {number(policy.disturbed)} disturbed"
+            ax.text(low, row, said, va="center", fontsize="small", color=MUTED)
     ax.hlines(rows, clean, disturbed, color=GREY, linewidth=1)
     ax.plot(
         disturbed, rows, "D", color=ORANGE, markerfacecolor="white", markersize=5, label="Disturbed world"
@@ -50,6 +60,19 @@ def policy_gaps(
     ax.axvline(0, color=INK, linewidth=1)
     ax.set_xlabel(f"{policies[0].measure.capitalize()} minus that of {literal(to)}")
     return ax
+
+
+def _limits(policies: list[PolicyScore]) -> tuple[float, float]:
+    """A fixed policy far behind all the others would squeeze them into one dot, so it goes off the scale."""
+
+    def rewards(chosen: list[PolicyScore]) -> list[float]:
+        return [it for each in chosen for it in (each.clean, each.disturbed) if math.isfinite(it)] or [0.0]
+
+    high = max(rewards(policies))
+    low = min(rewards([each for each in policies if not each.fixed or each.name in YARDSTICKS]))
+    low = min(rewards([each for each in policies if max(each.clean, each.disturbed) >= 2 * low - high]))
+    margin = 0.06 * (high - low) or 0.5
+    return low - margin, high + margin
 
 
 def _of_task(result: StudyResult, task: str | None) -> list[PolicyScore]:

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.ticker import Formatter, MaxNLocator
 
 from rlassay.report.privacy import shareable
 
 INK, MUTED, GREY, RULE = "#1c2530", "#566270", "#a9b1ba", "#e3e7eb"
 BLUE, ORANGE, PALE_BLUE = "#0072b2", "#d55e00", "#dcecf6"
-# Okabe and Ito's palette, with Paul Tol's wine for the yellow that white would hide. The page's CSS has them too.
+# Okabe and Ito's palette, with Paul Tol's wine for the yellow that white would hide.
 PALETTE = (BLUE, ORANGE, "#009e73", "#222222", "#e69f00", "#56b4e9", "#cc79a7", "#882255")
 WIDTH = 4.8
 
@@ -50,12 +51,16 @@ def name_rows(ax: Axes, names: Sequence[str]) -> None:
     ax.set_ylim(len(names) - 0.4, -0.6)
 
 
+def percent_ticks(axis: Axis, symbol: str = "%") -> None:
+    axis.set_major_formatter(lambda share, _: Formatter.fix_minus(f"{round(100 * share, 8):z.8g}{symbol}"))
+
+
 def key_below(ax: Axes, columns: int) -> None:
     """The legend of the artists' labels, under the axes and its label."""
     ax.legend(
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
-        borderaxespad=3.9,
+        borderaxespad=4.3,
         ncols=columns,
         frameon=False,
         fontsize="small",

@@ -2,12 +2,13 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from rlassay.report.content.blocks import Section, Summary
 from rlassay.report.privacy import shareable
@@ -23,7 +24,10 @@ def page(summary: Summary, sections: Sequence[Section]) -> str:
         .render(summary=summary, sections=sections, figure=figures.inline)
     )
     style, script = _asset("report.css") + figures.stylesheet(), _asset("report.js")
-    policy = f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; img-src data:; base-uri 'none'; form-action 'none'"
+    policy = (
+        f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; img-src data:; "
+        "base-uri 'none'; form-action 'none'"
+    )
     parts = {"body": body, "style": style, "script": script, "policy": policy}
     return (
         _templates()
@@ -47,8 +51,13 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: shareable(value) if type(value) is str else value,
     )
-    templates.filters |= {"kind": lambda block: type(block).__name__, "shareable": shareable}
+    templates.filters |= {"kind": lambda block: type(block).__name__, "prose": _prose}
     return templates
+
+
+def _prose(text: str) -> Markup:
+    """Messages put flags and settings between backticks."""
+    return Markup(re.sub(r"(?<!\w)`([^`]+)`", r"<code>\1</code>", escape(shareable(text))))
 
 
 def _asset(name: str) -> str:

@@ -5,6 +5,9 @@ const TIE = 1e-9;
 
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
+// toFixed rounds an exact half up, where the tables round it to even.
+const twoDecimals = (value) => ((value * 8) % 4 === 1 ? value - 0.001 : value).toFixed(2);
+
 function setUpTabs(tabs) {
   const controls = all(":scope > .controls :is(button, select)", tabs);
   const show = (chosen) => {
@@ -64,7 +67,7 @@ function setUpSliders(form) {
     for (const { row, place, total } of ranked(rows, weights)) {
       const rise = counts ? Number(row.dataset.place) - place : 0;
       row.cells[0].textContent = counts ? place : "-";
-      row.cells[2].textContent = counts ? total.toFixed(2) : "-";
+      row.cells[2].textContent = counts ? twoDecimals(total) : "-";
       row.cells[3].textContent = rise > 0 ? `▲ up ${rise}` : rise < 0 ? `▼ down ${-rise}` : "";
       row.parentNode.append(row);
     }
