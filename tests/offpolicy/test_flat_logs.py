@@ -79,6 +79,13 @@ def test_a_uniform_policy_with_estimated_propensities():
     assert 0.55 < value.lower < 0.655 < value.upper < 0.72
 
 
+def test_actions_spelt_in_two_ways_are_named():
+    frame = pl.DataFrame({"came": 1, "propensity": 0.5, "took": ["call", "Call "], "new": ["call", "cal"]})
+    warnings = judged(frame, target=None, action="took", target_action="new").metrics[VALUE].warnings
+    assert "'cal', which the logger never took. The log has" in warnings[0]
+    assert "'Call ', 'call' count as different actions" in warnings[1]
+
+
 def test_an_empty_reward_is_missing_and_never_zero(tmp_path, cli):
     (log := tmp_path / "log.csv").write_text("r,p,t\n" + "1,0.5,0.5\n" * 30 + ",0.5,0.5\nNaN,0.5,0.5\n")
     value = cli("offpolicy", log, *FLAGS, "--json").json["metrics"][VALUE]

@@ -16,7 +16,7 @@ from rlassay.gates.release import HIGHEST_LEVEL, LOWEST_LEVEL, Release
 from rlassay.inputs.errors import InputError
 from rlassay.offpolicy.design import Design, Logging
 from rlassay.offpolicy.estimate import Estimator
-from rlassay.offpolicy.spelling import unknown_actions
+from rlassay.offpolicy.spelling import spelling_warnings
 from rlassay.readers.decisions import Columns, read_flat_log
 from rlassay.records.decisions import FlatLog
 from rlassay.stats.bounds import Method
@@ -142,4 +142,4 @@ def _missing(flat: FlatLog, estimator: Estimator) -> list[MissingCases]:
 
 def _warnings(flat: FlatLog) -> list[str]:
     changed = ["The log names several models, so the logger is taken to be adaptive."] * flat.logger_changed
-    return [*unknown_actions(flat.offered, flat.logged), *changed]
+    return [*spelling_warnings(flat.offered, flat.logged), *changed]

@@ -17,6 +17,7 @@ from rlassay.readers.dsjson import is_dsjson, open_dsjson
 from rlassay.records.decisions import FLOOR_SLACK, Decisions, FlatLog, Floats
 
 _ROUNDING = 1e-6
+_ACTIONS = ("target_action", "action")
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,11 @@ def read_flat_log(
     frame = table.read(_wanted(columns, constant))
     _check_values(frame, table, reward_range, floor)
 
-    choices, offered, logged = None, [], []
+    frame = frame.with_columns(_action(name) for name in _ACTIONS if name in frame.columns)
+    offered, logged = (frame[name].unique().to_list() if name in frame.columns else [] for name in _ACTIONS)
     if columns.target_action is not None:
-        frame = frame.with_columns(_action("action"), _action("target_action"))
         frame = frame.with_columns(target=pl.col("action") == pl.col("target_action"))
-        offered, logged = (frame[name].unique().to_list() for name in ("target_action", "action"))
+    choices = None
     if columns.modelled:
         # Folds are drawn by position, so the rows are put in an order that the file's own can't affect.
         frame = frame.drop(LINE).with_columns(pl.col(pl.Categorical).cast(pl.String)).sort(pl.all())

@@ -63,7 +63,7 @@ def _rows(path: Path, keys: list[str], tally: _Tally) -> Iterator[list[Any]]:
         try:
             cells = _decision(record)
         except (ValueError, OverflowError) as error:
-            remedy = "Keep only the lines of a contextual bandit with one action for each decision"
+            remedy = "Each line must be one contextual-bandit decision, as Vowpal Wabbit logs it"
             raise InputError(str(error), file=path, place=f"line {line}", remedy=remedy) from None
         if cells is None:
             tally.left_out["rewards that were joined to no decision"] += 1
@@ -104,7 +104,9 @@ def _items(value: Any) -> list[Any]:
 
 def _number(value: Any, key: str) -> float:
     if type(value) not in (int, float):
-        raise ValueError(f"The line has no {key}" if value is None else f"The {key} is {value!r:.60}")
+        raise ValueError(
+            f"The line has no {key}" if value is None else f"{key} is {value!r:.60}, not a number"
+        )
     return float(value)
 
 

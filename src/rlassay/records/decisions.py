@@ -71,7 +71,7 @@ class Decisions:
 class FlatLog:
     """The decisions of a table. `logger_changed` is whether the file itself shows more than one logger.
 
-    Where the new policy is given by its actions, `offered` names them and `logged` names the logger's.
+    `offered` names the new policy's actions and `logged` the logger's, where their columns were read.
     """
 
     decisions: Decisions

@@ -9,7 +9,7 @@ import numpy as np
 from rlassay.inputs.errors import InputError, listed
 from rlassay.offpolicy.design import Design
 from rlassay.offpolicy.estimate import Estimator
-from rlassay.offpolicy.spelling import unknown_actions
+from rlassay.offpolicy.spelling import spelling_warnings
 from rlassay.records.decisions import check_size
 from rlassay.stats.bounds import Method
 from rlassay.stats.interval import Interval
@@ -132,7 +132,7 @@ def _weigh(dataset: Dataset, log: Log, replies: Replies, situations: Situations,
 def _warnings(log: Log, replies: Replies, situations: Situations, design: Design) -> Iterator[str]:
     offered = {action for each in replies for reply in each if isinstance(reply, dict) for action in reply}
     logged = {action for steps in log for step in steps for action in step.chances or [step.action]}
-    yield from unknown_actions(offered, logged)
+    yield from spelling_warnings(offered, logged)
     if situations.changed:
         yield (
             "The log gives different probabilities for the same input, so the logger is taken to be "
