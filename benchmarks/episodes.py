@@ -47,8 +47,9 @@ def best_run(package: str, command: Sequence[str | Path], scratch: Path) -> Timi
         (folder / "suite.yaml").write_text(SUITE)
         rows = (json.dumps({"id": f"t{n}", "input": {"n": n}}) for n in range(TASKS))
         (folder / "tasks.jsonl").write_text("\n".join(rows))
-        # Oloproof writes a key into the home folder.
-        timings.append(timed(command, cwd=folder, env={"HOME": str(scratch), "CI": "", "COLUMNS": "200"}))
+        # Oloproof writes a key into the home folder. Both tools may keep their compiled modules.
+        env = {"HOME": str(scratch), "CI": "", "COLUMNS": "200", "PYTHONDONTWRITEBYTECODE": ""}
+        timings.append(timed(command, cwd=folder, env=env))
     return min(timings, key=lambda timing: timing.wall_s)
 
 
@@ -62,4 +63,5 @@ def measure() -> list[Figure]:
             raise RuntimeError(f"The mean return should be 2.25:\n{timing.stdout}")
     work = f"{TASKS * REPLICATES:,} trivial episodes, against Oloproof"
     detail = f"{ours.wall_s:.2f} s against {theirs.wall_s:.2f} s"
+    detail += f" (CPU {ours.cpu_s:.2f} s against {theirs.cpu_s:.2f} s)"
     return [Figure(work, theirs.wall_s / ours.wall_s, "times as fast", detail, at_least=5)]

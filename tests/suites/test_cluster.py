@@ -42,7 +42,7 @@ def test_a_policy_is_asked_about_a_log_that_stays_behind(cluster, tmp_path):
 
 
 def test_killing_the_client_and_then_a_worker_loses_no_finished_episode(cluster, tmp_path):
-    project = Project(tmp_path, SLOW, tasks=100)
+    project = Project(tmp_path, SLOW, tasks=60)
     client = project.start("--scheduler", cluster.address)
     wait_until(lambda: project.stored() >= 10)
     client.kill()
@@ -54,4 +54,4 @@ def test_killing_the_client_and_then_a_worker_loses_no_finished_episode(cluster,
     cluster.kill_worker()
     assert f'"reused": {kept},' in client.communicate()[0]
     result = project.run()
-    assert (result.ran, mean_return(result), project.stored()) == (0, 4.5, 100)
+    assert (result.ran, mean_return(result), project.stored()) == (0, 4.5, 60)

@@ -1,3 +1,4 @@
+import asyncio
 import random
 
 import pytest
@@ -32,7 +33,11 @@ def test_a_function_is_run_as_it_is_now_and_can_be_compared(project):
     state, first = random.getstate(), evaluate()
     assert random.getstate() == state
     bonus = 3
-    second = evaluate()
+
+    async def in_a_notebook():
+        return evaluate()
+
+    second = asyncio.run(in_a_notebook())
     assert (mean_return(first), mean_return(second), second.metrics["always"].estimate) == (2.5, 4.5, 1)
     assert mean_return(rlassay.compare(second, first)) == 2
 

@@ -43,7 +43,7 @@ WAYS = {
     "C, by the config": ("../c.bin", IN_C + "def run(_): record(in_c(current_case().config['file']))"),
     "another process": (
         "w",
-        "import subprocess\ndef run(_): record(int(subprocess.check_output('cat $(echo W | tr W w)', shell=True)))",
+        "import subprocess\ndef run(_): record(int(subprocess.getoutput('cat $(echo W | tr W w)')))",
     ),
 }
 

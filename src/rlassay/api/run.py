@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from rlassay.api.evaluation import RELEASE_FILE, EvaluationReport, Gates, gates_beside, given_gates
-from rlassay.inputs.yaml_file import validate
 from rlassay.suites.dispatch import Execution
 from rlassay.suites.evaluation import evaluate_suite
-from rlassay.suites.settings import SuiteSettings
-from rlassay.suites.suite import Suite, checked, load_suite
+from rlassay.suites.suite import load_suite, suite_of
 from rlassay.suites.system import description_of
 
 
@@ -65,5 +63,5 @@ def evaluate(
     function = None if isinstance(system, Mapping) else system
     described = system if function is None else description_of(function) | {"callable": "<function>"}
     data = {"system": described, "evaluators": evaluators, "dataset": dataset and fspath(dataset), **fields}
-    suite = checked(Suite(validate(data, SuiteSettings), Path.cwd().resolve(), function=function))
+    suite = suite_of(data, Path.cwd(), function=function)
     return EvaluationReport.of(evaluate_suite(suite, given_gates(policy), Execution(jobs, scheduler, fresh)))

@@ -11,6 +11,7 @@ from typing import Any, Self
 from rlassay.inputs.errors import InputError, suggest
 
 RL_EPISODE = "rl_episode/v1"
+_SHORT_BYTES = 2_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +56,11 @@ class RLEpisode:
         """Compressed JSON. An action or observation that JSON can't hold is kept as its `repr`."""
         steps = [[step.reward, step.cost, plain(step.action), plain(step.observation)] for step in self.steps]
         text = json.dumps([steps, self.success, self.truncated, self.horizon], separators=(",", ":"))
-        return zlib.compress(text.encode(), 1)
+        # Setting up zlib's usual tables takes longer than a short episode does.
+        packer = (
+            zlib.compressobj(1) if len(text) > _SHORT_BYTES else zlib.compressobj(1, wbits=10, memLevel=2)
+        )
+        return packer.compress(text.encode()) + packer.flush()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
@@ -72,7 +77,7 @@ def plain(value: Any) -> Any:
     """A value as JSON's lists, mappings and scalars, which can be read without the code that made it."""
     if type(value) in _SCALARS:
         return value
-    if isinstance(value, Mapping):
+    if isinstance(value, (dict, Mapping)):
         return {_key(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
@@ -94,6 +99,8 @@ def _key(key: Any) -> Any:
 
 
 def _fields_of(record: Any, keys: frozenset[str], what: str) -> Mapping[str, Any]:
+    if type(record) is dict and record.keys() <= keys:
+        return record
     if isinstance(record, RLEpisode | EpisodeStep):
         return {key: getattr(record, key, None) for key in keys}
     if not isinstance(record, Mapping):
@@ -124,7 +131,7 @@ def _scalar(value: Any) -> Any:
 
 def _number(value: Any, name: str, index: int) -> float:
     number = _scalar(value)
-    if not isinstance(number, float | int | Real) or not abs(number) < 1e300:
+    if not isinstance(number, (float, int, Real)) or not abs(number) < 1e300:
         raise InputError(f"Step {index} has the {name} {repr(number)[:40]}", remedy="Record a finite number")
     return float(number)
 

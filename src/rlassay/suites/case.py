@@ -2,9 +2,9 @@
 
 import math
 from array import array
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 from rlassay.inputs.errors import InputError
@@ -28,16 +28,20 @@ class CurrentCase:
         id: The case's id in the dataset.
         input: The case's input. Its `expected` is never shown to the system.
         replicate: Which of the task's episodes this is, counting from 0.
-        seed: A seed below 2**32 for this task and replicate, the same for every system.
         config: The suite's `system.config`.
     """
 
     id: str
     input: Any
     replicate: int
-    seed: int
     config: Mapping[str, Any]
+    suite_seed: int = field(repr=False)
     recorded: Recorded | None = field(default=None, init=False, repr=False)
+
+    @property
+    def seed(self) -> int:
+        """A seed below 2**32 for this task and replicate, the same for every system."""
+        return seed_from(self.suite_seed, self.id, self.replicate)
 
     def rl_episode(self, episode: RLEpisode | Mapping[str, Any]) -> None:
         """Record this call's episode: `steps`, and optionally `success`, `truncated`, `horizon`."""
@@ -53,20 +57,15 @@ class CurrentCase:
 
 
 # A process runs one case at a time. Unlike a context variable, this reaches the system's own threads.
-_running: list[CurrentCase] = []
+running: list[CurrentCase] = []
 
 
 def current_case() -> CurrentCase:
     """The case being run, for a system to read its `replicate` and `seed` and to record its episode."""
-    if not _running:
+    if not running:
         raise RuntimeError("current_case() works only inside a system that rlassay is running")
-    return _running[-1]
+    return running[-1]
 
 
-@contextmanager
-def running(case: CurrentCase) -> Iterator[None]:
-    _running.append(case)
-    try:
-        yield
-    finally:
-        _running.pop()
+def seed_from(*parts: object) -> int:
+    return int.from_bytes(sha256(ascii(parts).encode()).digest()[:4])

@@ -1,11 +1,13 @@
 """Getting a suite's system called: in local workers, on a cluster, or in this process."""
 
 import os
+import pickle
 import sys
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, redirect_stdout
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
 
 from rlassay.inputs.errors import InputError
 from rlassay.suites.player import Answered, Played, Player
@@ -62,16 +64,16 @@ class Dispatcher:
             positions = list(waiting)
             with closing(self._outcomes(action, list(waiting.values()), label, watched, limits)) as outcomes:
                 for outcome in outcomes:
-                    if outcome.value is not None and self._shipped_more(outcome.value):
+                    value = outcome.value and pickle.loads(outcome.value)
+                    if value and self._shipped_more(value):
                         break
                     del waiting[positions[outcome.index]]
-                    yield positions[outcome.index], outcome.value or self._fault(outcome)
+                    yield positions[outcome.index], value or self._fault(outcome)
 
     def _run_here(
         self, action: Callable[[Player, Work], Value], work: Sequence[Work], label: str
     ) -> Generator[tuple[int, Value], None, None]:
         player = Player(self._suite.program())
-        player.program.load()
         with progress(label, len(work)) as advance, player.program.as_a_guest():
             for position, piece in enumerate(work):
                 with redirect_stdout(sys.stderr):
@@ -86,14 +88,14 @@ class Dispatcher:
         label: str,
         watched: bool,
         limits: int,
-    ) -> Generator[Outcome[Work, Value], None, None]:
+    ) -> Generator[Outcome[bytes, bytes], None, None]:
         suite, shipping, system = self._suite, self._shipping, self._suite.settings.system
         ignored = [os.path.relpath(file, suite.folder) for file in suite.own_files]
         entry = (system.callable or system.policy or "").partition(":")[0]
         player = Player(suite.program(), entry, ignored, shipping.levels if shipping else None)
         return run_jobs(
-            action.__get__(player),
-            work,
+            partial(player.serve, action),
+            map(pickle.dumps, work),
             workers=self._execution.jobs,
             scheduler=self._execution.scheduler,
             timeout_s=system.timeout_s * limits + _GRACE_S,
@@ -109,7 +111,7 @@ class Dispatcher:
             return False
         return self._shipping.add_lacking(value.news.loads, value.failed)
 
-    def _fault(self, outcome: Outcome[Work, Any]) -> Fault:
+    def _fault(self, outcome: Outcome[bytes, bytes]) -> Fault:
         assert outcome.failure is not None
         if outcome.failure.kind == "timed out":
             return timed_out(self._suite.settings.system.timeout_s)

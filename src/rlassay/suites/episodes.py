@@ -46,7 +46,7 @@ class _Gathering:
             if (case.id, replicate) not in self._episodes
         ]
         self._run(jobs)
-        if edited := self._ledger.edits():
+        if edited := self._ledger.edits(reused=len(jobs) < len(self._episodes)):
             self._notes.append(f"Edited during the run, so the result is already old: {listed(edited)}.")
         episodes = {task: [self._episodes[task, each] for each in replicates] for task in suite.tasks}
         return Trial(suite.settings, suite.tasks, episodes, len(jobs), tuple(self._notes))

@@ -36,11 +36,12 @@ class Present:
             self._digests[key] = self._measure(load)
         return self._digests[key] or load.digest
 
-    def files_read(self) -> list[Load]:
-        taken = self._digests.items()
-        return [
-            Load("read", name, it) for (kind, name, stamped), it in taken if kind == "read" and not stamped
-        ]
+    def nearby_files(self) -> dict[str, str]:
+        """The digests taken of files by relative name. An absolute one may be another file on a cluster."""
+        taken = (
+            (name, it) for (kind, name, stamp), it in self._digests.items() if kind == "read" and not stamp
+        )
+        return {name: digest for name, digest in taken if not os.path.isabs(name)}
 
     def _measure(self, load: Load) -> str:
         """The digest, or nothing where this process can't tell."""

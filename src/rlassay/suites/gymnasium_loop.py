@@ -8,8 +8,8 @@ import gymnasium
 
 from rlassay.rollout.episode import Episode, run_episode
 from rlassay.rollout.policy import load_policy
-from rlassay.suites.case import CurrentCase, current_case
-from rlassay.suites.program import Unusable, load_callable, seed_from
+from rlassay.suites.case import CurrentCase, current_case, seed_from
+from rlassay.suites.program import Unusable, load_callable
 
 _SUCCESS_KEYS = ("is_success", "success")
 

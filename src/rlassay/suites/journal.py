@@ -26,6 +26,7 @@ from rlassay.suites.fingerprints import (
 _FILE_NAME = re.compile(r"\S*\.[A-Za-z]\w{0,11}")
 _LONGEST_PATH = 1024
 _MOST_FILES_IN_A_NAMED_FOLDER = 1_000
+_MOST_FILES_IN_THE_SUITES_FOLDER = 20_000
 # A larger file that was only named is known by its stamp, or a folder of checkpoints would be read whole.
 _MOST_BYTES_ON_SUSPICION = 16 << 20
 _LIBRARY = re.compile(
@@ -130,7 +131,7 @@ class Journal:
 
     @cached_property
     def _files(self) -> list[str]:
-        return list(inputs_in(self.folder, self._ignored))
+        return list(islice(inputs_in(self.folder, self._ignored), _MOST_FILES_IN_THE_SUITES_FOLDER))
 
     def _may_be_input(self, path: str) -> bool:
         return self.is_own(path) and may_be_input(path, self._ignored)

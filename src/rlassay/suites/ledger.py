@@ -51,11 +51,11 @@ class Ledger:
             self._blame([*journal.loads, *self._loads])
         return f"{self._run}/lost"
 
-    def edits(self) -> list[str]:
+    def edits(self, reused: bool) -> list[str]:
         """The files edited during the run. Refuses a result whose episodes saw two versions of one."""
         written = {load.name for load in self._loads if load.kind == "wrote"}
         inputs = [load for load in self._loads if load.kind in ("read", "named") and load.name not in written]
-        versions = {load.name: load.digest for load in self._present.files_read()}
+        versions = self._present.nearby_files() if reused else {}
         for load in inputs:
             # Another process, started by the system, may rewrite a data file for each episode.
             telling = load.kind == "read" and (ANYTHING not in written or load.name.endswith(".py"))

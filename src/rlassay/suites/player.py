@@ -3,9 +3,9 @@
 import os
 import pickle
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rlassay.records.episodes import plain
 from rlassay.suites.case import Recorded
@@ -92,11 +92,15 @@ class Player:
         replies: list[tuple[object, Fault | None]] = []
         deadline = time.monotonic() + self.program.timeout_s
         for job in jobs:
-            call = self.program.call(job.case_id, pickle.loads(job.input), job.replicate)
+            call = self.program.call(job.case_id, pickle.loads(job.input), 0, reseed=not replies)
             replies.append((plain(call.value), call.fault))
             if time.monotonic() > deadline:
                 break
         return Answered(replies, self._news())
+
+    def serve(self, action: Callable[["Player", Any], object], work: bytes) -> bytes:
+        """Plain pickles, since the workers' own way costs as much as a short episode does."""
+        return pickle.dumps(action(self, pickle.loads(work)))
 
     def _news(self) -> News | None:
         if self._watched is None:

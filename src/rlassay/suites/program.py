@@ -8,11 +8,10 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
-from hashlib import sha256
 from importlib import import_module
 from typing import Any, Literal, NamedTuple
 
@@ -58,9 +57,12 @@ class Program:
     _function: Callable[[Any], Any] | None = field(default=None, init=False)
     _unusable: Fault | None = field(default=None, init=False)
     _runner: Any = field(default=None, init=False)
+    _usual_alarm: Any = field(default=None, init=False)
 
     def load(self) -> None:
         """Import the system. A failure becomes every call's fault, since no episode is to blame."""
+        if hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread():
+            self._usual_alarm = signal.signal(signal.SIGALRM, _interrupt)
         try:
             if isinstance(self.source, Mapping):
                 from rlassay.suites.gymnasium_loop import GymnasiumLoop
@@ -73,22 +75,24 @@ class Program:
         except InputError as error:
             self._unusable = Fault("unusable", str(error))
 
-    def call(self, case_id: str, given: Any, replicate: int) -> Call:
-        seed = seed_from(self.seed, case_id, replicate)
-        case = CurrentCase(case_id, given, replicate, seed, deepcopy(self.config) if self.config else {})
+    def call(self, case_id: str, given: Any, replicate: int, *, reseed: bool = True) -> Call:
+        case = CurrentCase(case_id, given, replicate, deepcopy(self.config) if self.config else {}, self.seed)
         if self._function is None:
             return Call(case, None, self._unusable, 0.0)
-        _seed_global_generators(seed)
+        if reseed:
+            _seed_global_generators(case.seed)
         value, fault, started = None, None, time.perf_counter()
+        running.append(case)
         try:
-            with running(case), _time_limit(self.timeout_s):
-                value = self.awaited(self._function(given))
+            value = self._within_the_limit(self._function, given)
         except InputError as error:
             fault = Fault("unusable" if isinstance(error, Unusable) else "invalid", str(error))
         except KeyboardInterrupt:
             raise
         except BaseException as error:
             fault = Fault("raised", _describe(error))
+        finally:
+            running.pop()
         seconds = time.perf_counter() - started
         if seconds >= self.timeout_s:
             self._runner = None  # the interrupted task must not wake up in the next episode
@@ -97,12 +101,15 @@ class Program:
 
     @contextmanager
     def as_a_guest(self) -> Iterator[None]:
-        """For calls in the user's own process, whose random generators must be left as they were."""
+        """Load into the user's own process, whose random generators and signals must be left as they were."""
         numpy = import_module("numpy.random")
         states = random.getstate(), numpy.get_state()
         try:
+            self.load()
             yield
         finally:
+            if self._usual_alarm is not None:
+                signal.signal(signal.SIGALRM, self._usual_alarm)
             random.setstate(states[0])
             numpy.set_state(states[1])
             if self._runner is not None:
@@ -110,15 +117,28 @@ class Program:
 
     def awaited(self, value: Any) -> Any:
         """The result of a sync or async function. Calls share a loop, which a system's clients may hold."""
-        if not isinstance(value, Awaitable):
+        if not hasattr(type(value), "__await__"):
             return value
         import asyncio
+        from concurrent.futures import ThreadPoolExecutor
 
         async def wait() -> Any:
             return await value
 
+        if asyncio._get_running_loop() is not None:  # as in a notebook
+            return ThreadPoolExecutor(1).submit(asyncio.run, wait()).result()
         self._runner = self._runner or asyncio.Runner()
         return self._runner.run(wait())
+
+    def _within_the_limit(self, function: Callable[[Any], Any], given: Any) -> Any:
+        """Python code is interrupted in place, so that its worker lives to say which files it loaded."""
+        if self._usual_alarm is None:
+            return self.awaited(function(given))
+        signal.setitimer(signal.ITIMER_REAL, self.timeout_s, _INTERRUPT_AGAIN_S)
+        try:
+            return self.awaited(function(given))
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def load_callable(reference: str) -> Callable[[Any], Any]:
@@ -126,10 +146,6 @@ def load_callable(reference: str) -> Callable[[Any], Any]:
     if not callable(found):
         raise InputError(f"'{reference}' can't be called", remedy="Name a function that takes one argument")
     return found
-
-
-def seed_from(*parts: object) -> int:
-    return int.from_bytes(sha256(ascii(parts).encode()).digest()[:4])
 
 
 def timed_out(limit_s: float) -> Fault:
@@ -148,21 +164,6 @@ def _seed_global_generators(seed: int) -> None:
         import_module("numpy.random").seed(seed)
     if "torch" in sys.modules:
         sys.modules["torch"].manual_seed(seed)
-
-
-@contextmanager
-def _time_limit(seconds: float) -> Iterator[None]:
-    """Interrupt Python code in place, so that the worker lives to say which files the episode loaded."""
-    if not hasattr(signal, "setitimer") or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGALRM, _interrupt)
-    signal.setitimer(signal.ITIMER_REAL, seconds, _INTERRUPT_AGAIN_S)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
 
 
 def _interrupt(*_: object) -> None:

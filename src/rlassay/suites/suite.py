@@ -94,20 +94,25 @@ class Suite:
 def load_suite(path: Path, seed: int | None = None) -> Suite:
     """Read a suite file, or the suite.yaml in a folder. `seed` replaces the file's."""
     file = path / SUITE_FILE if path.is_dir() else path
-    data, notes = load_yaml(file), []
-    if isinstance(data, dict):
-        if "rules" in data and "system" not in data:
-            raise InputError("This holds gates, not a suite", file=file, remedy="Give it with --policy")
-        if ignored := [name for name in _IGNORED_FIELDS if name in data]:
-            notes.append(f"{file.name}: ignored {listed(ignored)}, which rlassay has no use for.")
-        data = {key: value for key, value in data.items() if key not in ignored}
-        data |= {} if seed is None else {"seed": seed}
-    settings = validate(data, SuiteSettings, file)
-    return checked(Suite(settings, file.parent.resolve(), file, notes=tuple(notes)))
+    data = load_yaml(file)
+    if isinstance(data, dict) and "rules" in data and "system" not in data:
+        raise InputError("This holds gates, not a suite", file=file, remedy="Give it with --policy")
+    if isinstance(data, dict) and seed is not None:
+        data["seed"] = seed
+    return suite_of(data, file.parent, file)
 
 
-def checked(suite: Suite) -> Suite:
-    """Refuse whatever can be refused before anything runs."""
+def suite_of(
+    data: Any, folder: Path, file: Path | None = None, function: Callable[[Any], Any] | None = None
+) -> Suite:
+    """A suite from its fields. Whatever can be refused is, before anything runs."""
+    ignored = [name for name in _IGNORED_FIELDS if isinstance(data, dict) and name in data]
+    fields = {key: value for key, value in data.items() if key not in ignored} if ignored else data
+    notes = (f"Ignored in the suite, since rlassay has no use for it: {listed(ignored)}.",) * bool(ignored)
+    return _checked(Suite(validate(fields, SuiteSettings, file), folder.resolve(), file, function, notes))
+
+
+def _checked(suite: Suite) -> Suite:
     settings = suite.settings
     kind_faults = _decision_faults if settings.decision_evaluators else _episode_faults
     for fault in (*_name_faults(suite), *kind_faults(suite)):

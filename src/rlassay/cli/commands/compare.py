@@ -30,7 +30,9 @@ def compare(
     Exits with 1 if a gate fails, and 3 if one lacks evidence.
     """
     from rlassay.api.compare import compare as pair
+    from rlassay.api.presentable import check_destinations
 
+    check_destinations(html, export)
     result = pair(
         candidate,
         baseline,

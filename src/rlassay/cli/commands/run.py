@@ -25,8 +25,10 @@ def run(
 
     Exits with 1 if a gate fails, and 3 if one lacks evidence.
     """
+    from rlassay.api.presentable import check_destinations
     from rlassay.api.run import run_suite
 
+    check_destinations(html, export)
     result = run_suite(suite, policy=policy, fresh=fresh, jobs=jobs, scheduler=scheduler, seed=seed)
     show(result, as_json, html, export)
     raise typer.Exit(result.exit_code)

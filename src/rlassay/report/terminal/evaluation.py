@@ -102,7 +102,7 @@ def _off_policy(result: EvaluationResult) -> Iterator[str]:
         if weights := metric.weights:
             yield (
                 f"The effective sample size is {number(weights.effective_sample_size, 3)} of "
-                f"{_count(metric.observed + metric.missing, result.unit)}, and the largest weight is "
+                f"{_count(metric.observed, result.unit)}, and the largest weight is "
                 f"{number(weights.largest)}."
             )
     for metric in _all(result):
