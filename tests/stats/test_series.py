@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from rlassay.stats import series
 
@@ -36,21 +38,26 @@ def ours(metric, curves, alpha=0.05, window_size=None, eval_points=None, lowpass
         "IqrWithinRuns": lambda curve: windows(series.slopes(curve), series.iqr),
         "LowerCVaROnDiffs": lambda curve: lower(series.slopes(curve)[1]),
         "UpperCVaROnDrawdown": lambda curve: series.upper_tail_mean(series.drawdowns(curve[1]), alpha),
-        "MedianPerfDuringTraining": lambda curve: windows(curve, np.median),
+        "MedianPerfDuringTraining": lambda curve: windows(curve, series.median),
         "IqrAcrossRollouts": lambda curve: series.iqr(curve[1]),
         "LowerCVaRAcrossRollouts": lambda curve: lower(curve[1]),
-        "MedianPerfAcrossRollouts": lambda curve: np.median(curve[1]),
+        "MedianPerfAcrossRollouts": lambda curve: series.median(curve[1]),
     }[metric]
     return [measure(curve) for curve in curves]
 
 
 @pytest.mark.parametrize("case", REFERENCE["cases"], ids=lambda case: case["id"])
 def test_the_reference_is_matched(case):
-    given = [REFERENCE[case["input"]][at] for at in case["runs"]]
-    curves = [(np.array(each["timepoints"]), np.array(each["values"])) for each in given]
+    chosen = [REFERENCE[case["input"]][at] for at in case["runs"]]
+    curves = [(np.array(each["timepoints"]), np.array(each["values"])) for each in chosen]
     np.testing.assert_allclose(
         ours(case["metric"], curves, **case["params"]), case["output"], rtol=0, atol=1e-6
     )
+
+
+@given(st.lists(st.floats(-1e6, 1e6), min_size=1), st.floats(0, 1))
+def test_quantiles_are_numpys(values, share):
+    assert series.quantile(np.array(values), share) == pytest.approx(np.quantile(values, share), abs=1e-6)
 
 
 def test_a_low_cut_off_leaves_a_constant_alone():

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from rlassay.inputs.errors import InputError, listed
-from rlassay.records.runs import DEFAULT_TASK, Curve, Run
+from rlassay.records.runs import Curve, Run
 
 # Logs end on an episode's end, so a run that gets this near a budget that the user set has reached it.
 _NEAR_ENOUGH = 0.9
@@ -37,9 +37,6 @@ class Task:
     def curve(self, at: int) -> Curve | None:
         return self.runs[at].train if self.phase == "train" else self.runs[at].test
 
-    def note(self, words: str) -> None:
-        self.notes.append(words if self.name == DEFAULT_TASK else f"{self.name}: {words}")
-
 
 def level(name: str, runs: Sequence[Run], budget: float | None) -> Task:
     task = Task(name, list(runs))
@@ -53,7 +50,7 @@ def level(name: str, runs: Sequence[Run], budget: float | None) -> Task:
         task.left_out = {at: "it has no returns" for at in task.counted if runs[at].score is None}
     for fate, reasons in (("ranks last on every metric", task.stopped), ("is left out", task.left_out)):
         for at, reason in sorted(reasons.items()):
-            task.note(f"{runs[at].algorithm} run {runs[at].name} {fate}: {reason}.")
+            task.notes.append(f"{runs[at].algorithm} run {runs[at].name} {fate}: {reason}.")
     return task
 
 
@@ -78,7 +75,7 @@ def _choose_phase(task: Task) -> None:
 
     task.phase = max(("train", "test"), key=reach)
     if task.phase == "test" and reach("train")[1]:
-        task.note("Some runs have no training returns, so all are compared on their test returns.")
+        task.notes.append("Some runs have no training returns, so all are compared on their test returns.")
     for at in task.counted:
         if curve := task.curve(at):
             task.lengths[at] = float(curve.step[-1])
@@ -111,10 +108,10 @@ def _set_budget(task: Task, asked: float | None) -> None:
         else f"{_count(task.budget)} {clock}"
     )
     if asked is not None and asked > longest:
-        task.note(f"No run reaches the budget of {_count(asked)}, so runs are compared at {where}.")
+        task.notes.append(f"No run reaches the budget of {_count(asked)}, so runs are compared at {where}.")
     elif task.budget < longest:
         why = "the shortest run's last" if asked is None else "the budget"
-        task.note(f"Runs are compared at {where}, {why}; the longest goes on to {_count(longest)}.")
+        task.notes.append(f"Runs are compared at {where}, {why}; the longest goes on to {_count(longest)}.")
 
 
 def _cut(task: Task) -> None:

@@ -10,11 +10,14 @@ import numpy as np
 from rlassay.inputs.errors import InputError
 from rlassay.records.runs import Floats, Run
 from rlassay.stats.series import (
+    Statistic,
     across_series,
     drawdowns,
     in_trailing_windows,
     iqr,
     lower_tail_mean,
+    median,
+    quantile,
     upper_tail_mean,
 )
 
@@ -42,8 +45,7 @@ class RunView:
     @cached_property
     def range(self) -> float:
         """Q95 - min(start, Q05), which keeps a falling curve the right way up; 0 if the curve is flat."""
-        low, high = np.quantile(self.y, [0.05, 0.95])
-        span = float(high - min(self.y[0], low))
+        span = float(quantile(self.y, 0.95) - min(self.y[0], float(quantile(self.y, 0.05))))
         return span if span > 1e-12 * np.abs(self.y).max() else 0.0
 
 
@@ -92,31 +94,31 @@ def median_reward(view: RunView) -> float | None:
     return float(np.median(per_step if len(per_step) else view.run.test.value)) if view.run.test else None
 
 
-def _of_curve(statistic: Callable[[Floats], float]) -> Measure:
+def _of_curve(statistic: Statistic) -> Measure:
     return lambda view: float(statistic(view.y)) if len(view.y) else None
 
 
-def _over_range(statistic: Callable[[Floats], float], least_points: int) -> Measure:
+def _over_range(statistic: Statistic, least_points: int) -> Measure:
     """A measure of unreliability, in units of the curve's range. A flat curve counts as the worst."""
 
     def measure(view: RunView) -> float | None:
         if len(view.y) < least_points:
             return None
-        return statistic(view.y) / view.range if view.range else math.inf
+        return float(statistic(view.y)) / view.range if view.range else math.inf
 
     return measure
 
 
-def _dispersion(y: Floats) -> float:
-    return float(np.mean([iqr(third) for third in np.array_split(np.diff(y), 3)]))
+def _dispersion(y: Floats) -> Floats:
+    return np.asarray(np.mean([iqr(third) for third in np.array_split(np.diff(y), 3)]))
 
 
-def _sliding_dispersion(y: Floats) -> float:
+def _sliding_dispersion(y: Floats) -> Floats:
     changes = np.arange(len(y) - 1.0), np.diff(y)
-    return float(in_trailing_windows(changes, iqr, width=len(y) // 3).mean())
+    return np.asarray(in_trailing_windows(changes, iqr, width=len(y) // 3).mean())
 
 
-def _of_rollouts(statistic: Callable[[Floats], float]) -> Measure:
+def _of_rollouts(statistic: Statistic) -> Measure:
     """A measure of the final policy: the test returns in the last tenth of the tests' span."""
 
     def measure(view: RunView) -> float | None:
@@ -128,12 +130,13 @@ def _of_rollouts(statistic: Callable[[Floats], float]) -> Measure:
     return measure
 
 
-def _across_runs(statistic: Callable[[Floats], float]) -> Callable[[Sequence[RunView]], float | None]:
+def _across_runs(statistic: Statistic) -> Callable[[Sequence[RunView]], float | None]:
     def measure(views: Sequence[RunView]) -> float | None:
         if len(views) < 2 or len(views[0].y) < 2:
             return None
-        curves = [(np.arange(float(len(view.y))), view.y) for view in views]
-        return float(across_series(curves, statistic, cutoff=_LOW_PASS_CUTOFF).mean())
+        times = np.arange(float(len(views[0].y)))
+        curves = [(times, view.y) for view in views]
+        return float(across_series(curves, statistic, times, _LOW_PASS_CUTOFF).mean())
 
     return measure
 
@@ -155,12 +158,12 @@ METRICS |= {
     "dispersion": Metric(False, _over_range(_dispersion, 4)),
     "short_term_risk": Metric(False, _over_range(lambda y: -lower_tail_mean(np.diff(y)), 2)),
     "long_term_risk": Metric(False, _over_range(lambda y: upper_tail_mean(drawdowns(y)), 2)),
-    "median_performance": Metric(True, _of_curve(np.median)),
+    "median_performance": Metric(True, _of_curve(median)),
     "overall_risk": Metric(True, _of_curve(lower_tail_mean)),
     "sliding_dispersion": Metric(False, _over_range(_sliding_dispersion, 6)),
     "dispersion_across_rollouts": Metric(False, _of_rollouts(iqr)),
     "risk_across_rollouts": Metric(True, _of_rollouts(lower_tail_mean)),
-    "median_across_rollouts": Metric(True, _of_rollouts(np.median)),
+    "median_across_rollouts": Metric(True, _of_rollouts(median)),
     "dispersion_across_runs": Metric(False, of_runs=_across_runs(iqr)),
     "risk_across_runs": Metric(True, of_runs=_across_runs(lower_tail_mean)),
 }

@@ -14,7 +14,7 @@ from rlassay.ranking.aggregate_results import Aggregates
 from rlassay.ranking.aggregates import aggregate
 from rlassay.ranking.budget import level
 from rlassay.ranking.firmness import assess
-from rlassay.ranking.notes import note_task, notes_on_options
+from rlassay.ranking.notes import note_task, notes_on_options, notes_on_tasks
 from rlassay.ranking.options import RankOptions
 from rlassay.ranking.result import RankingResult, Table
 from rlassay.ranking.scoring import Field, Scored, score
@@ -61,7 +61,7 @@ def rank_evidence(evidence: Evidence, options: RankOptions) -> RankingResult:
         notes=[
             *evidence.notes,
             *notes_on_options(options),
-            *(note for each in scored for note in each.task.notes),
+            *notes_on_tasks([each.task for each in scored]),
         ],
         evidence=evidence,
         settings={

@@ -1,7 +1,8 @@
 """Spread and risk of a series of values, after Chan et al. (2020). Quantiles are linearly interpolated."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import cache, partial, reduce
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,22 +10,36 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 # Times in order, and the value at each.
 Series = tuple[Floats, Floats]
+# Reduces the last axis.
+Statistic = Callable[[Floats], Floats]
 
 _FILTER_ORDER = 8
 
 
-def iqr(values: ArrayLike) -> float:
-    low, high = np.quantile(np.asarray(values), [0.25, 0.75])
-    return float(high - low)
+def quantile(values: Floats, share: float) -> Floats:
+    """As NumPy's, without the overhead that would dominate on thousands of short series."""
+    ordered = np.sort(values, axis=-1)
+    whole, part = divmod(share * (values.shape[-1] - 1), 1)
+    low, high = ordered[..., int(whole)], ordered[..., int(whole) + (part > 0)]
+    return low + (high - low) * part
 
 
-def lower_tail_mean(values: Floats, share: float = 0.05) -> float:
+def iqr(values: Floats) -> Floats:
+    return quantile(values, 0.75) - quantile(values, 0.25)
+
+
+def median(values: Floats) -> Floats:
+    return quantile(values, 0.5)
+
+
+def lower_tail_mean(values: Floats, share: float = 0.05) -> Floats:
     """The mean of the values at or below their `share` quantile: the conditional value at risk."""
-    return float(values[values <= np.quantile(values, share)].mean())
+    tail = values <= quantile(values, share)[..., None]
+    return np.asarray((values * tail).sum(axis=-1) / tail.sum(axis=-1))
 
 
-def upper_tail_mean(values: Floats, share: float = 0.05) -> float:
-    return float(values[values >= np.quantile(values, 1 - share)].mean())
+def upper_tail_mean(values: Floats, share: float = 0.05) -> Floats:
+    return -lower_tail_mean(-values, share)
 
 
 def slopes(series: Series) -> Series:
@@ -40,7 +55,7 @@ def drawdowns(values: Floats) -> Floats:
 
 def in_trailing_windows(
     series: Series,
-    statistic: Callable[[Floats], float],
+    statistic: Statistic,
     width: float | None = None,
     ends: ArrayLike | None = None,
 ) -> Floats:
@@ -48,8 +63,12 @@ def in_trailing_windows(
     times, values = series
     width = width or times[-1] - times[0] + 1
     stops = times[times >= times[0] + width - 1] if ends is None else np.asarray(ends)
-    bounds = np.searchsorted(times, [stops - width, stops], side="right")
-    return np.array([statistic(values[first:last]) for first, last in bounds.T])
+    first, last = np.searchsorted(times, [stops - width, stops], side="right")
+    results = np.empty(len(stops))
+    for size in np.unique(last - first):
+        alike = last - first == size
+        results[alike] = statistic(values[first[alike, None] + np.arange(size)])
+    return results
 
 
 def low_pass(values: Floats, cutoff: float) -> Floats:
@@ -57,12 +76,14 @@ def low_pass(values: Floats, cutoff: float) -> Floats:
 
     In second-order sections: as one polynomial, an order-8 filter goes wrong at low cut-offs.
     """
+    return _filter_for(cutoff)(values, padlen=min(values.shape[-1] - 1, 3 * (_FILTER_ORDER + 1)))
+
+
+@cache
+def _filter_for(cutoff: float) -> Callable[..., Floats]:
     from scipy import signal  # slow to import
 
-    padding = min(len(values) - 1, 3 * (_FILTER_ORDER + 1))
-    return np.asarray(
-        signal.sosfiltfilt(signal.butter(_FILTER_ORDER, cutoff, output="sos"), values, padlen=padding)
-    )
+    return partial(signal.sosfiltfilt, signal.butter(_FILTER_ORDER, cutoff, output="sos"))
 
 
 def shared_times(several: Sequence[Series]) -> Floats:
@@ -71,16 +92,15 @@ def shared_times(several: Sequence[Series]) -> Floats:
 
 def across_series(
     several: Sequence[Series],
-    statistic: Callable[[Floats], float],
+    statistic: Statistic,
     at: ArrayLike | None = None,
     cutoff: float | None = None,
 ) -> Floats:
     """A statistic across series of their values nearest each time; by default, the times that all share."""
     moments = shared_times(several) if at is None else np.asarray(at)
-    nearest = [
-        (low_pass(values, cutoff) if cutoff else values)[
-            np.searchsorted((times[1:] + times[:-1]) / 2, moments)
-        ]
-        for times, values in several
-    ]
-    return np.array([statistic(column) for column in np.transpose(nearest)])
+    nearest = []
+    for _, group in groupby(several, key=lambda series: series[0].tobytes()):
+        times, values = zip(*group, strict=True)
+        smooth = low_pass(np.array(values), cutoff) if cutoff else np.array(values)
+        nearest.append(smooth[:, np.searchsorted((times[0][1:] + times[0][:-1]) / 2, moments)])
+    return statistic(np.concatenate(nearest).T)
