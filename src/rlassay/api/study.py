@@ -58,8 +58,7 @@ def run_study(
         _refuse_if_all_failed(endings, folder.path)
         notes = _held_besides(manifest, plan.manifest)
         report = StudyReport.of(study_result(rank(folder.path), manifest, endings, notes))
-        if hasattr(report, "save_html"):
-            report.save_html(folder.path / REPORT)
+        report.save_html(folder.path / REPORT)
     return report
 
 

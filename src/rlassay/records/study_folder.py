@@ -90,10 +90,8 @@ def is_study(path: Path) -> bool:
     if not manifest.is_file():
         return False
     with manifest.open("rb") as stream:
-        return (
-            FORMAT.encode() in stream.read(1 << 20)
-            or ((path / "runs").is_dir()
-            and (path / "policies").is_dir())
+        return FORMAT.encode() in stream.read(1 << 20) or (
+            (path / "runs").is_dir() and (path / "policies").is_dir()
         )
 
 

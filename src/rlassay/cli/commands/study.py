@@ -30,9 +30,11 @@ def study(
     export: Export = None,
 ) -> None:
     """Train algorithms, record, rank and report. Run it again to resume, or to add seeds."""
+    from rlassay.api.presentable import check_destinations
     from rlassay.api.study import run_study
     from rlassay.records.study_folder import REPORT
 
+    check_destinations(html, export)
     result = run_study(
         file,
         out=out,

@@ -1,0 +1,120 @@
+"""The built-in learners on the epidemic, and the stored study that every later release must open."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from gymnasium.spaces import Box
+
+from rlassay import load_policy, run_study
+from rlassay.ranking.final_policies import score_policies
+from rlassay.records.study_folder import RunKey, StudyFolder
+from rlassay.rollout.episode import run_episode
+from rlassay.study.plan import make_plan
+from rlassay.study.scoring import disturb
+from rlassay.study.settings import read_settings
+from tests.study.helpers import contents
+
+STORED = Path(__file__).parents[1] / "stored" / "study-v1"
+STUDY = {
+    "algorithms": ["NR_BN_DDPG"],
+    "seeds": 2,
+    "episodes": 20,
+    "final_episodes": 4,
+    "options": {"people": 200},
+}
+
+
+@pytest.fixture(scope="module")
+def done(tmp_path_factory):
+    out = tmp_path_factory.mktemp("study") / "out"
+    return run_study(STUDY, out=out, jobs=1), StudyFolder(out)
+
+
+def test_any_number_of_jobs_gives_the_same_bytes(done, tmp_path):
+    result, folder = done
+    assert run_study(STUDY, out=tmp_path / "out", jobs=2).to_json() == result.to_json()
+    assert contents(tmp_path / "out") == contents(folder.path)
+
+
+def test_the_saved_policy_is_the_one_that_was_tested_and_scored(done):
+    key, folder = RunKey("high-mask", "NR_BN_DDPG", 1), done[1]
+    task, policy = make_plan(read_settings(STUDY)).tasks[key.task], load_policy(folder.policy_file(key))
+    replayed = [run_episode(task.make(), policy, seed=world).total_reward for world in task.fresh_worlds()]
+    assert replayed == folder.ending(key).clean.returns
+    last_test = pl.read_parquet(folder.record_file(key)).filter(episode=19)
+    assert (
+        run_episode(task.make(), policy, seed=task.training_world(1, 19)).rewards
+        == last_test["reward"][:-1].to_list()
+    )
+
+
+def test_the_record_holds_the_true_state_and_the_executed_action(done):
+    task = make_plan(read_settings(STUDY)).tasks["high-mask"]
+    rows = pl.read_parquet(done[1].record_file(RunKey("high-mask", "NR_BN_DDPG", 0))).filter(episode=12)
+    actions = iter(rows.select(task.protocol.components.actions).to_numpy())
+    replayed = run_episode(task.make(), lambda _: next(actions), seed=task.training_world(0, 12))
+    np.testing.assert_array_equal(replayed.observations, rows.select(task.protocol.components.observations))
+
+
+def test_the_result_has_the_fixed_policies_their_gaps_and_traces_and_ends_with_the_verdict(done):
+    result, folder = done
+    policies = {each["name"]: each for each in json.loads(result.to_json())["policies"]}
+    assert set(policies) == {"NR_BN_DDPG", "do-nothing", "vaccinate-everyone", "rule", "permanent-lockdown"}
+    gaps = {(gap["to"], gap["world"]): gap["estimate"] for gap in policies["NR_BN_DDPG"]["gaps"]}
+    assert len(gaps) == 4
+    for (to, world), gap in gaps.items():
+        assert gap == pytest.approx(policies["NR_BN_DDPG"][world] - policies[to][world])
+    assert result.traces.group_by("policy", "episode").len()["len"].to_list() == [100] * 15
+    assert (
+        0
+        < str(result).index("Domain ranking")
+        < str(result).index("gap to rule")
+        < str(result).index("Verdict")
+    )
+    assert "NR_BN_DDPG" in (folder.path / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_disturbed_world_has_the_stated_errors():
+    protocol, seen = make_plan(read_settings({})).tasks["high-mask"].protocol, []
+    shaky = disturb(
+        lambda state: seen.append(state) or np.full(8, 3.5),
+        Box(0, 7, (8,)),
+        protocol,
+        np.random.default_rng(0),
+    )
+    actions = np.array([shaky(np.float32([0.1, 0.2, 0.4, 0.5])) for _ in range(5000)])
+    factors = np.array(seen) / np.float32([0.1, 0.2, 0.4, 0.5])
+    assert (actions.mean(), actions.std(), actions.min(), actions.max()) == pytest.approx(
+        (3.5, 1, 0, 7), abs=0.02
+    )
+    assert factors.mean(axis=0) == pytest.approx([1, 1, 1, 1], abs=0.015)
+    assert factors.std(axis=0) == pytest.approx([0.3, 0.3, 0.3, 0], abs=0.015)
+
+
+def test_the_stored_study_opens_whole_without_the_extras():
+    script = (
+        "import sys; sys.modules.update(dict.fromkeys(['jax', 'numba', 'optax'])); import rlassay; "
+        "print(rlassay.rank(sys.argv[1]).to_json())"
+    )
+    ranked = json.loads(
+        subprocess.run([sys.executable, "-c", script, STORED], capture_output=True, check=True).stdout
+    )
+    assert (ranked["ranking"], len(ranked["runs"])) == ("domain", 2)
+    rows = pl.read_parquet(STORED / "runs/high-mask/TD3/0.parquet").filter(phase="train")
+    stored = next(run for run in ranked["runs"] if run["algorithm"] == "TD3")
+    assert stored["metrics"]["mean_reward"] == pytest.approx(rows["reward"].mean())
+    assert len(score_policies(StudyFolder(STORED).endings())) == 6
+
+
+def test_the_stored_policy_acts_as_it_did_in_its_last_test():
+    rows = pl.read_parquet(STORED / "runs/high-mask/TD3/0.parquet").filter(episode=9).drop_nulls()
+    policy = load_policy(STORED / "policies/high-mask/TD3/0.npz")
+    actions = [
+        policy(state) for state in rows.select("mild", "hospitalised", "poverty", "elapsed").to_numpy()
+    ]
+    np.testing.assert_allclose(actions, rows.select("^.*_(start|duration)$"), atol=1e-4)

@@ -1,0 +1,108 @@
+"""The analysis behind `make paper`, on made-up runs whose answers are known."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from paper import answers, estimates
+from paper.page import page
+from paper.panel import RANKINGS, Panel
+from rlassay import run_study
+from rlassay.learners.settings import ALGORITHMS
+from rlassay.ranking.metrics import DOMAIN, RELIABILITY
+from rlassay.records.study_folder import StudyFolder
+
+NAMES = sorted(ALGORITHMS)
+SKILL = np.arange(8.0)
+
+
+def made_up(rng, skill=SKILL, reliability=None, noise=0.01, finals=None, seeds=10):
+    def draw(means, *more):
+        return np.reshape(means, (8, 1, *[1] * len(more))) + rng.normal(0, noise, (8, seeds, *more))
+
+    merits = {name: draw(skill) for name in (*DOMAIN, "final_reward")}
+    merits |= {name: draw(skill if reliability is None else reliability) for name in RELIABILITY}
+    clean, disturbed = finals or (skill, skill)
+    return Panel("task", NAMES, merits, {"clean": draw(clean, 6), "disturbed": draw(disturbed, 6)})
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_a_clear_order_repeats_and_predicts_perfectly(rng):
+    panels = [made_up(rng, finals=(SKILL, -SKILL))]
+    assert estimates.aggregate(panels[0], "domain", NAMES[-1]).value == pytest.approx(5)
+    assert estimates.single_seed_wins(panels[0]) == {NAMES[-1]: 10}
+    assert estimates.repeatability(panels, "domain", 3).interval().lower == pytest.approx(1)
+    assert [each.value for each in estimates.foresight(panels, "domain", "clean", 3)] == pytest.approx([1, 1])
+    assert [each.value for each in estimates.foresight(panels, "domain", "disturbed", 3)] == pytest.approx(
+        [-1, -1]
+    )
+
+
+def test_one_seed_repeatability_is_the_mean_of_scipys_spearman(rng):
+    panel = made_up(rng, noise=3)
+    correlations = stats.spearmanr(panel.merits["mean_reward"]).statistic[np.triu_indices(10, 1)]
+    assert estimates.repeatability([panel], "mean reward alone", 1).value == pytest.approx(
+        correlations.mean()
+    )
+
+
+def test_the_jackknife_of_a_mean_is_students_interval():
+    values = np.array([1.0, 4, 2, 8, 5])
+    found = estimates.Estimate(values.mean(), (values.sum() - values) / 4).interval()
+    assert (found.lower, found.upper) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+
+
+@pytest.mark.parametrize("spread", [0, 0.15])
+def test_the_interval_of_repeatability_covers_the_truth(rng, spread):
+    found = [
+        estimates.repeatability([made_up(rng, spread * SKILL, noise=1)], "domain", 3) for _ in range(200)
+    ]
+    truth = np.mean([each.value for each in found])  # a U-statistic is unbiased
+    assert np.mean([each.interval().lower <= truth <= each.interval().upper for each in found]) >= 0.93
+
+
+def test_scenarios_differ_only_when_their_orders_do(rng):
+    assert estimates.scenarios_differ([made_up(rng, noise=2), made_up(rng, -SKILL, noise=2)], 999) < 0.01
+    alike = [estimates.scenarios_differ([made_up(rng, noise=2) for _ in range(3)], 99) for _ in range(100)]
+    assert np.mean(np.array(alike) <= 0.05) <= 0.1
+
+
+def test_reliability_that_disagrees_changes_the_leader(rng):
+    correlation, same = estimates.likeness([made_up(rng)], "domain", "combined", 3)
+    assert (correlation.value, same.value) == pytest.approx((1, 1))
+    erratic_leader = np.append(SKILL[:-1], -1)
+    assert (
+        estimates.likeness([made_up(rng, reliability=erratic_leader)], "domain", "combined", 3)[1].value == 0
+    )
+
+
+def test_a_switch_that_helps_only_when_disturbed_is_found_and_said(rng):
+    panels = [made_up(rng, finals=(np.zeros(8), np.array([0.5 * ("NR_" in name) for name in NAMES])))]
+    assert estimates.switch_effect(panels, "NR_", "disturbed").estimate == pytest.approx(0.5, abs=0.01)
+    *_, predicted, _, switches = answers.predictions(panels)
+    assert [line.split(" | ")[-1] for line in switches.splitlines()[2:]] == ["helps |", "no effect shown |"]
+    assert all(name in predicted for name in RANKINGS)
+
+
+def test_the_page_comes_from_a_real_folder_and_counts_a_failed_run_last(desk):
+
+    algorithms = [
+        {"name": name, "learner": "own_learners:Steady", "options": {"level": at / 8}}
+        for at, name in enumerate(NAMES)
+    ]
+    algorithms[0]["options"]["fails"] = "raise"
+    study = {
+        "environment": "rlassay/Epidemic-v0",
+        "scenarios": ["high-mask"],
+        "options": {"people": 50},
+        "algorithms": algorithms,
+    }
+    result = run_study(desk.write(**study, seeds=7, episodes=15), out=desk.out, jobs=1)
+    markdown = page(result, StudyFolder(desk.out).endings())
+    assert "56 runs, of which 7 failed" in markdown
+    assert f"| {NAMES[0]} | - *2.871* |" in markdown
+    assert "| 40.0 (40.0 to 40.0) | 8 *3* |" in markdown
