@@ -27,7 +27,8 @@ def test_gymnasiums_checker_only_remarks_on_the_action_box():
 
 
 def test_it_registers_itself_without_loading_the_compiler():
-    code = f"import rlassay.epidemic, gymnasium, sys; gymnasium.spec({ENV_ID!r}); assert 'numba' not in sys.modules"
+    code = f"import rlassay.epidemic, gymnasium as g, sys; assert g.spec({ENV_ID!r}); "
+    code += "assert 'numba' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
