@@ -67,7 +67,7 @@ def curve(path, values, every=10):
 
 
 def monitor(path, returns, start=EPOCH, task="CartPole-v1", length=10):
-    rows = "".join(f"{value},{length},{at + 0.25}\r\n" for at, value in enumerate(returns))
+    rows = "".join(f"{value},{length},{at + 0.253125}\r\n" for at, value in enumerate(returns))
     return write(path, f"#{json.dumps({'t_start': start, 'env_id': task})}\nr,l,t\r\n{rows}")
 
 

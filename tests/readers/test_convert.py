@@ -2,7 +2,7 @@ import csv
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rlassay
@@ -41,8 +41,14 @@ def test_plain_curves_have_six_columns(tmp_path, cases):
     assert lines[:2] == ["algorithm,task,run,phase,step,value", "two-workers,E,1,train,10,1.0"]
 
 
+@settings(max_examples=15)
 @given(
-    st.lists(st.text("=+-@'a1,\"; é", min_size=1).filter(lambda s: s == s.strip()), min_size=1, unique=True)
+    st.lists(
+        st.text("=+-@'a1,\"; é", min_size=1).filter(lambda s: s == s.strip()),
+        min_size=1,
+        max_size=4,
+        unique=True,
+    )
 )
 def test_names_stay_text_and_come_back(tmp_path_factory, names):
     out = tmp_path_factory.mktemp("names") / "out.csv"

@@ -103,6 +103,34 @@ def test_copied_tables(tmp_path):
     assert counts(read(tmp_path)) == {"A": 2, "B": 1}
 
 
+def test_algorithms_with_the_same_few_outcomes_both_count(tmp_path):
+    for name in ("ppo", "sac"):
+        table(tmp_path / f"{name}.csv", "seed,score", [(0, 1), (1, 0), (2, 1)])
+    assert counts(read(tmp_path)) == {"ppo": 3, "sac": 3}
+
+
+def test_a_table_of_losses_beside_the_returns(tmp_path):
+    for measure in ("loss", "reward"):
+        table(tmp_path / f"{measure}.csv", f"algo,seed,step,{measure}", [("A", 0, 1, 5), ("A", 0, 2, 6)])
+    assert [each.path for each in read(tmp_path).skipped] == ["loss.csv"]
+
+
+@pytest.mark.parametrize(
+    "folders", [("train/ppo", "test/ppo"), ("ppo_train", "ppo_eval"), ("ppo", "ppo/test")]
+)
+def test_folders_of_test_episodes(tmp_path, folders):
+    for at, folder in enumerate(folders):
+        monitor(tmp_path / folder / "monitor.csv", noise(at))
+    run = only_run(tmp_path)
+    assert (run.train.value.tolist(), run.test.value.tolist()) == (noise(0), noise(1))
+
+
+def test_monitors_in_different_folders_are_never_workers(tmp_path):
+    for at, folder in enumerate(["logs/ppo", "results/ppo"]):
+        monitor(tmp_path / folder / "monitor.csv", noise(at), start=EPOCH + at)
+    assert counts(read(tmp_path)) == {"ppo": 2}
+
+
 def test_named_monitors_are_runs_and_worker_folders_are_not(tmp_path):
     for seed in range(2):
         monitor(tmp_path / f"ppo_seed{seed}.monitor.csv", noise(seed), start=seed)

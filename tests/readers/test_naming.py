@@ -66,6 +66,11 @@ def test_numbered_runs(tmp_path, layout):
     assert counts(read(tree(tmp_path, layout, tasks=["t"]))) == {"ppo": 3, "sac": 3}
 
 
+@pytest.mark.parametrize("tasks", [("s1", "s2"), ("20000000", "10000000"), ("3m", "8m")])
+def test_tasks_that_look_like_runs(tmp_path, tasks):
+    assert counts(read(tree(tmp_path, "{t}/{a}/seed{s}.csv", tasks=tasks))) == grid(("ppo", "sac"), tasks)
+
+
 def test_an_unknown_task_beside_a_known_one(tmp_path):
     tasks = ("hopper", "our_maze")
     assert counts(read(tree(tmp_path, "{a}_{t}_s{s}.csv", tasks=tasks))) == grid(("ppo", "sac"), tasks)

@@ -85,6 +85,14 @@ def test_nan_points_are_skipped_with_a_note(tmp_path):
     assert evidence.runs[1].failure
 
 
+@pytest.mark.parametrize("spelling", ["élan", "Élan.", "E\u0301lan"])
+def test_one_name_spelt_in_two_ways(tmp_path, spelling):
+    rows = [("Élan", 0, 1), ("Élan", 1, 2), (spelling, 2, 3)]
+    assert counts(read(table(tmp_path / "a.csv", "algo,seed,score", rows))) == {"Élan": 3}
+    rows[2] = (spelling, 1, 3)
+    assert counts(read(table(tmp_path / "a.csv", "algo,seed,score", rows))) == {"Élan": 2, spelling: 1}
+
+
 def test_phases(tmp_path):
     rows = [("Train", 1, 5), ("eval", 1, 7), ("test", 1, 8)]
     run = only_run(table(tmp_path / "a.csv", "phase,step,value", rows))
@@ -190,10 +198,17 @@ def test_steps_of_one_run_in_several_files(tmp_path):
     assert [points(run.train) for run in read(tmp_path).runs] == [[(2, 3), (4, 4)]] * 2
 
 
+def test_steps_of_training_and_tests_in_two_files(tmp_path):
+    for name in ("train", "eval"):
+        table(tmp_path / f"ppo/{name}.csv", STEP_HEADER[14:], [row[2:] for row in STEP_ROWS if row[0] == "A"])
+    run = only_run(tmp_path)
+    assert run.train.value.tolist() == run.test.value.tolist() == [3, 4]
+
+
 def test_faulty_steps(tmp_path, cli):
     rows = [STEP_ROWS[0], (*STEP_ROWS[1][:6], "nan", "true"), *STEP_ROWS[2:]]
     printed = cli("rank", table(tmp_path / "a.csv", STEP_HEADER, rows))
     assert printed.code == 2 and "line 3" in printed.err and "NaN" in printed.err
-    for column in ("episode", "step", "reward"):
+    for column in ("algorithm", "episode", "step", "reward"):
         frame = pl.read_csv(table(tmp_path / "a.csv", STEP_HEADER, STEP_ROWS)).drop(column)
         assert f"--column {column}=NAME" in refusal(frame)

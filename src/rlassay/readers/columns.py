@@ -102,13 +102,10 @@ def _tell(role: str, roles: Roles, reading: Reading) -> None:
 
 
 def missing_column(roles: Roles, role: str, why: str = "") -> InputError:
-    """A table that plainly was meant for ranking is an error; any other is just not a log."""
+    """Without returns or anything to order them by, a table is of something else, such as losses."""
     problem = f"There is no column '{role}' among {listed(roles.table.columns, 20)}{why}"
-    remedy = f"Add it, or name it with --column {role}=NAME"
-    meant = sum(each in roles for each in ("algorithm", "run", "step", "episode")) >= 3
-    if why or meant:
-        return roles.table.error(problem, remedy=remedy)
-    return NotALogError(problem, file=roles.table.name, remedy=remedy)
+    kind = InputError if why and role != "reward" else NotALogError
+    return kind(problem, file=roles.table.name, remedy=f"Add it, or name it with --column {role}=NAME")
 
 
 def has_returns(roles: Roles) -> bool:

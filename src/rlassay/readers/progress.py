@@ -42,7 +42,8 @@ def read_progress(
         return {}
     for note in table.notes:
         reading.note(note.removeprefix(f"{file.path.name}: "), file.path)
-    frame = frame.with_columns(pl.col("step").fill_nan(None).forward_fill()).drop_nulls("step")
+    counted = pl.when(pl.col("step").is_finite()).then("step")
+    frame = frame.with_columns(counted.forward_fill()).drop_nulls("step")
     return {
         phase: series_of(frame, phase, smoothed=is_smoothed(columns[phase]), clock=clock_of(step))
         for phase in ("train", "test")

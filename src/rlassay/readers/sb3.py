@@ -49,7 +49,7 @@ def _is_evaluations(file: File) -> bool:
 def _read_evaluations(file: File, reading: Reading) -> list[Log]:
     try:
         with file.path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
-            if sum(member.file_size for member in archive.zip.infolist()) > _MOST_BYTES:
+            if sum(member.file_size for member in zipfile.ZipFile(stream).infolist()) > _MOST_BYTES:
                 raise ValueError("it unpacks to more than 1 GB")
             tags = {"eval/mean_reward": "results", "eval/success_rate": "successes"}
             tags = {tag: member for tag, member in tags.items() if member in archive}
@@ -61,7 +61,7 @@ def _read_evaluations(file: File, reading: Reading) -> list[Log]:
             raise ValueError("its timesteps and results differ in number")
     except NotALogError:
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, TypeError, MemoryError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, TypeError, MemoryError) as error:
         pickled = "pickle" in str(error)
         problem = "It holds pickled objects, which could run code" if pickled else f"It is damaged ({error})"
         raise NotALogError(problem, file=file.path, remedy="Save it again as arrays of numbers") from None

@@ -7,6 +7,7 @@ import polars as pl
 
 from rlassay.inputs.cells import Flag, Kind, Number, NumberOrLabel
 from rlassay.inputs.delimited import LINE
+from rlassay.inputs.errors import InputError
 from rlassay.readers.columns import Roles, has_returns, missing_column
 from rlassay.readers.format import File, Reading
 from rlassay.readers.logs import Log
@@ -56,6 +57,16 @@ def read_steps(roles: Roles, file: File, reading: Reading) -> list[Log]:
             # Episodes with names rather than numbers are in the order in which they first appear.
             rows = rows.with_columns(episode=pl.col(LINE).first().over("episode"))
         rows = rows.with_columns(phase=pl.lit("test")) if testing else rows
-        log = Log([file.path], steps=Steps.of(rows, roles.table.name, roles.table.row_word))
-        logs.append(log.named(names))
+        logs.append(Log([file.path], steps=_checked(rows, roles)).named(names))
     return logs
+
+
+def _checked(rows: pl.DataFrame, roles: Roles) -> Steps:
+    try:
+        return Steps.of(rows, roles.table.name, roles.table.row_word)
+    except InputError:
+        absent = [role for role in ("algorithm", "run", "phase", "task") if role not in roles]
+        keys = [key for key in ("phase", "episode", "step") if key in rows.columns]
+        if absent and rows.n_unique(keys) < 0.75 * rows.height:
+            raise missing_column(roles, absent[0], ", so steps that repeat can't be told apart") from None
+        raise

@@ -1,8 +1,12 @@
 """The rows of a table, with the names of their runs made uniform, run by run."""
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from unicodedata import normalize
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from rlassay.inputs.cells import Kind, Label
 from rlassay.inputs.delimited import LINE
@@ -21,6 +25,9 @@ def read_rows(roles: Roles, wanted: Mapping[str, Kind], reading: Reading) -> pl.
     labels = {f"{role} {column}": Label(column, required=True) for role in parts for column in parts[role]}
     frame = roles.table.read({**labels, **wanted})
     reading.evidence.notes += roles.table.notes
+    for label, kind in labels.items():
+        if (blank := frame[label] == "").any():
+            raise roles.table.error(f"'{kind.column}' is empty", frame[LINE].filter(blank)[0], "Fill it in")
     for role, columns in parts.items():
         names = [_tidied(frame.drop_in_place(f"{role} {column}"), role, roles) for column in columns]
         if len(names) > 1:
@@ -33,7 +40,7 @@ def read_rows(roles: Roles, wanted: Mapping[str, Kind], reading: Reading) -> pl.
         frame = frame.with_columns(_phases(frame, roles))
     for role in ("algorithm", "task"):
         if role in roles:
-            frame = _in_one_case(frame, role, reading)
+            frame = _in_one_spelling(frame, role, reading)
     return frame
 
 
@@ -64,7 +71,11 @@ def _phases(frame: pl.DataFrame, roles: Roles) -> pl.Series:
     return frame["phase"].replace_strict(phases, return_dtype=pl.Enum(PHASES))
 
 
-def _in_one_case(frame: pl.DataFrame, role: str, reading: Reading) -> pl.DataFrame:
+def _essence(name: str) -> str:
+    return normalize("NFKC", name).casefold().strip(". \0")
+
+
+def _in_one_spelling(frame: pl.DataFrame, role: str, reading: Reading) -> pl.DataFrame:
     """`PPO` and `ppo` are one name, unless each has its own row for the same thing."""
     names = (
         frame[role]
@@ -72,7 +83,7 @@ def _in_one_case(frame: pl.DataFrame, role: str, reading: Reading) -> pl.DataFra
         .sort("rows", pl.col(role).cast(pl.String), descending=[True, False])
     )
     usual: dict[str, str] = {}
-    spellings = {name: usual.setdefault(name.casefold(), name) for name in names[role]}
+    spellings = {name: usual.setdefault(_essence(name), name) for name in names[role]}
     if len(usual) == len(spellings):
         return frame
     merged = frame.with_columns(_renamed(frame[role], spellings))
@@ -88,15 +99,22 @@ def _in_one_case(frame: pl.DataFrame, role: str, reading: Reading) -> pl.DataFra
 def by_run(frame: pl.DataFrame) -> Iterator[tuple[dict[str, str], pl.DataFrame]]:
     """Each run's names and rows. It may empty `frame`, so that a large table is never held twice."""
     keys = [key for key in RUN_KEYS if key in frame.columns]
-    if not keys:
-        yield {}, frame
-        return
-    first_row = frame.select(keys).with_row_index().select(pl.col("index").first().over(keys)).to_series()
-    if not first_row.is_sorted():
-        order = first_row.to_frame().select(pl.arg_sort_by("index", maintain_order=True)).to_series()
+    numbers = _run_numbers(frame, keys)
+    sizes = np.bincount(numbers)
+    starts = np.append(0, np.flatnonzero(numbers[1:] != numbers[:-1]) + 1)
+    if len(starts) > np.count_nonzero(sizes):
+        order = pl.Series(np.argsort(numbers, kind="stable").astype(np.uint32))
+        starts = (np.cumsum(sizes) - sizes)[sizes > 0]
         frame = pl.DataFrame([frame.drop_in_place(name).gather(order) for name in frame.columns])
-        first_row = first_row.gather(order)
-    start = 0
-    for length in first_row.rle().struct.field("len"):
-        yield {key: frame[key][start] for key in keys}, frame.slice(start, length)
-        start += length
+    for start, end in pairwise([*starts.tolist(), frame.height]):
+        yield {key: frame[key][start] for key in keys}, frame[start:end]
+
+
+def _run_numbers(frame: pl.DataFrame, keys: list[str]) -> NDArray[np.uint32]:
+    """A number for each row's run. Grouping by the names themselves takes several times the memory."""
+    numbers = pl.zeros(frame.height, pl.UInt32, eager=True)
+    for key in keys:
+        codes = frame[key].to_physical()
+        pairs = numbers.cast(pl.UInt64) * 2**32 + codes
+        numbers = pairs.unique().sort().search_sorted(pairs)
+    return numbers.to_numpy()

@@ -38,6 +38,8 @@ def read_values(roles: Roles, file: File, reading: Reading) -> list[Log]:
         reading.guess(
             "Each row is one episode of a trained policy", "a table of each training's success rate"
         )
+    elif as_scores and not single and "value" in roles and "episode" not in roles:
+        reading.guess("No column counts steps, so the rows of a run are averaged", "--column step=NAME")
     make = _score if as_scores else _curves
     return [_with_traits(make(rows, roles, file), rows).named(names) for names, rows in by_run(frame)]
 

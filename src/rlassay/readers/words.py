@@ -20,7 +20,7 @@ SMOOTHED = _set("rolling running moving smooth smoothed ema ma 100 avg100 mean10
 # With a word for returns, these make something else of it: `reward_std`, `reward_model_loss`.
 NOT_RETURN = _set(
     "min max std stdev sd var variance sem stderr ci lower upper best len length lengths loss error scale "
-    "coef weight threshold count hist histogram intrinsic predicted pred target clip z"
+    "coef weight threshold count hist histogram intrinsic instantaneous predicted pred target clip z"
 )
 
 ALGORITHMS = _set(

@@ -14,7 +14,7 @@ from rlassay.readers.logs import Log, Series
 # Independent runs often share a few plain values, as when none has yet learned. They never share this many.
 _DISTINCT_VALUES = 5
 _FEWEST_STEPS = 100
-_COPY_NAME = re.compile(r"copy|backup|bak\b|old\b|\(\d+\)|latest", re.IGNORECASE)
+_COPY_NAME = re.compile(r"(?<![a-z])(?:copy|backup|bak|old|latest|best)(?![a-z])|\(\d+\)", re.IGNORECASE)
 # Stable-Baselines3 averages this many episodes; each worker may have one that is counted but not yet over.
 _WINDOW, _MOST_WORKERS = 100, 64
 
@@ -46,11 +46,10 @@ def _starts(series: Series) -> Iterator[Hashable]:
         yield values[np.sort(first_seen)[:_DISTINCT_VALUES]].tobytes()
 
 
-def _preference(log: Log) -> tuple[bool, int, bool, int, str]:
+def _preference(log: Log) -> tuple[bool, int, int, int, Path]:
     """Of two copies, the longer is kept, and then the one that does not call itself a copy."""
     points = sum(map(len, log.series.values()))
-    path = str(log.files[0])
-    return log.declared, -points, bool(_COPY_NAME.search(path)), len(log.files[0].parts), path
+    return log.declared, -points, _copy_words(log), len(log.files[0].parts), log.files[0]
 
 
 def _merge(original: Log, copy: Log, reading: Reading) -> None:
@@ -77,14 +76,23 @@ def _without_copied_tables(logs: list[Log], reading: Reading) -> list[Log]:
     kept = []
     for own in sorted(by_file.values(), key=lambda each: _preference(each[0])):
         log, digests = own[0], [_digest(log) for log in own]
-        long = log.steps is not None and not log.declared and log.steps.frame.height > _FEWEST_STEPS
-        if long or (log.declared and (log.steps is not None or len(set(digests)) > 1)):
-            contents = frozenset((each.algorithm, each.run, d) for each, d in zip(own, digests, strict=True))
-            if (original := first.setdefault(contents, log)) is not log:
-                _skip_copy(original, log, reading)
-                continue
-        kept += own
+        contents = frozenset(zip(((each.algorithm, each.run) for each in own), digests, strict=True))
+        original = first.setdefault(contents, log)
+        stepped = log.steps is not None and (log.algorithm or log.steps.frame.height > _FEWEST_STEPS)
+        telling = stepped or len(set(digests)) >= _DISTINCT_VALUES
+        if original is not log and (telling or (log.declared and _called_a_copy(log, original))):
+            _skip_copy(original, log, reading)
+        else:
+            kept += own
     return kept
+
+
+def _called_a_copy(log: Log, original: Log) -> bool:
+    return _copy_words(log) > _copy_words(original)
+
+
+def _copy_words(log: Log) -> int:
+    return len(_COPY_NAME.findall(str(log.files[0])))
 
 
 def _digest(log: Log) -> Hashable:
@@ -97,27 +105,30 @@ def _digest(log: Log) -> Hashable:
 def _same_run(one: Log, other: Log) -> bool:
     if one.declared and other.declared and (one.algorithm, one.run) != (other.algorithm, other.run):
         return False
-    shared = [
-        (one.series[phase].finite(), series.finite())
-        for phase, series in other.series.items()
-        if phase in one.series
-    ]
-    shared = [(a, b) for a, b in shared if a and b and a.smoothed == b.smoothed]
+    shared = [(a, b) for a, b in shared_series(one, other) if a and b and a.smoothed == b.smoothed]
     if not shared or not all(begins_alike(a, b) for a, b in shared):
         return False
-    clocks = [_same_times(a, b) for a, b in shared if a.time is not None and b.time is not None]
-    if clocks and one.format == other.format and all(clocks) and not _other_names(one, other):
-        return True
-    varied = any(len(np.unique(min(a, b, key=len).value)) >= _DISTINCT_VALUES for a, b in shared)
-    # Written at different times, they were trained twice; only with one seed is that the same run again.
-    retrained = bool(clocks) and one.format == other.format and not all(clocks)
-    alike = all(len(a) == len(b) for a, b in shared)
-    if retrained:
-        return (
-            varied and one.run is not None and not _other_names(one, other) and one.settings == other.settings
-        )
-    # Variants that share a seed go alike until their difference first matters, so a beginning proves nothing.
-    return varied and (alike or bool(_COPY_NAME.search(str(other.files[0]))) or one.format != other.format)
+    values = max(len(np.unique(min(a, b, key=len).value)) for a, b in shared)
+    whole = all(len(a) == len(b) for a, b in shared)
+    times = [(a.time, b.time) for a, b in shared if a.time is not None and b.time is not None]
+    if not times or one.format != other.format:
+        # Variants with one seed go alike until their difference first matters, so a beginning proves little.
+        likely = whole or _called_a_copy(other, one) or one.format != other.format
+        return values >= _DISTINCT_VALUES and likely
+    if _other_names(one, other):
+        return False
+    if all(np.array_equal(a[: len(b)], b[: len(a)]) for a, b in times):
+        # Runs that start together can share a few plain values, and times that are as coarse as seconds.
+        fine = any((np.abs(a - a.round(2)) > 1e-4).any() for a, _ in times)
+        return fine or values >= (2 if whole else _DISTINCT_VALUES) or _called_a_copy(other, one)
+    # It was trained twice, and only with the same seed and settings is that one run again.
+    return values >= _DISTINCT_VALUES and one.run is not None and one.settings == other.settings
+
+
+def shared_series(one: Log, other: Log) -> list[tuple[Series, Series]]:
+    """The finite points of each phase that both have."""
+    phases = [phase for phase in one.series if phase in other.series]
+    return [(one.series[phase].finite(), other.series[phase].finite()) for phase in phases]
 
 
 def _other_names(one: Log, other: Log) -> bool:
@@ -130,13 +141,6 @@ def begins_alike(one: Series, other: Series) -> bool:
     end = min(len(one), len(other))
     same_steps = np.array_equal(one.step[:end], other.step[:end])
     return same_steps and np.allclose(one.value[:end], other.value[:end], rtol=1e-6, atol=0)
-
-
-def _same_times(one: Series, other: Series) -> bool:
-    """Times that are mere whole seconds since the start are too coarse to tell anything."""
-    end = min(len(one), len(other))
-    times, others = np.asarray(one.time)[:end], np.asarray(other.time)[:end]
-    return np.array_equal(times, others) and bool((times % 1).any() or times[0] > 1e8)
 
 
 def _without_rolling_means(logs: list[Log], reading: Reading) -> list[Log]:

@@ -107,7 +107,7 @@ def _assign(parts: dict[Log, Parts], levels: list[list[str]], taskless: bool, re
     main = max(levels, key=_looks_like_algorithms)
     sure = any(map(_looks_like_algorithms, levels))
     marked = all(own.seed or own.marks or log.run for log, own in parts.items())
-    naming, tasks, runs = [], [], []
+    naming, tasks, runs = (list[list[str]]() for _ in range(3))
     for level in levels:
         pairs = len(set(zip(main, level, strict=True)))
         if level is main:

@@ -29,7 +29,7 @@ _UNSET = ("", "none", "null", "~", "false", "[]", "{}")
 
 
 def flatten(data: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in data.items():
         nested = isinstance(value, dict) and prefix.count("/") < 8
         flat |= flatten(value, f"{prefix}{key}/") if nested else {f"{prefix}{key}": value}

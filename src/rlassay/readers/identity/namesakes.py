@@ -6,7 +6,7 @@ import polars as pl
 
 from rlassay.inputs.errors import InputError
 from rlassay.readers.format import Reading
-from rlassay.readers.identity.copies import begins_alike
+from rlassay.readers.identity.copies import begins_alike, shared_series
 from rlassay.readers.logs import Log, Series
 from rlassay.records.steps import Steps
 
@@ -29,17 +29,14 @@ def overlap(one: Log, other: Log) -> bool:
     """They give different accounts of the same part of a run."""
     if one.steps is not None and other.steps is not None:
         mine, theirs = (
-            log.steps.frame.select("phase", "episode").unique() for log in (one, other) if log.steps
+            log.steps.frame.select("phase", pl.col("episode").cast(pl.Float64)).unique()
+            for log in (one, other)
+            if log.steps
         )
         return not mine.join(theirs, on=["phase", "episode"]).is_empty()
     if one.score is not None or other.score is not None:
         return repr(one.score) != repr(other.score)
-    return not all(begins_alike(a, b) or _apart(a, b) for a, b in _shared(one, other))
-
-
-def _shared(one: Log, other: Log) -> list[tuple[Series, Series]]:
-    phases = [phase for phase in one.series if phase in other.series]
-    return [(one.series[phase].finite(), other.series[phase].finite()) for phase in phases]
+    return not all(begins_alike(a, b) or _apart(a, b) for a, b in shared_series(one, other))
 
 
 def _apart(one: Series, other: Series) -> bool:
@@ -52,10 +49,15 @@ def _is_stated(one: Log, other: Log) -> bool:
 
 
 def _with_steps_joined(run: Log, others: list[Log]) -> list[Log]:
-    """A long run's steps may be kept in several files. Returns the logs that are not such parts."""
-    if run.steps is None or not run.declared:
+    """A run's steps may be kept in several files. Returns the logs that are not such parts."""
+    if run.steps is None or not others:
         return others
-    parts = {log: log.steps.frame for log in others if log.steps is not None}
+    phases = set(run.steps.frame["phase"].unique())
+    parts = {
+        log: log.steps.frame
+        for log in others
+        if log.steps is not None and (run.declared or phases.isdisjoint(log.steps.frame["phase"].unique()))
+    }
     if parts:
         frame = pl.concat([run.steps.frame, *parts.values()], how="diagonal_relaxed")
         run.files += [file for log in parts for file in log.files]
@@ -65,7 +67,7 @@ def _with_steps_joined(run: Log, others: list[Log]) -> list[Log]:
 
 
 def _joined(run: Log, log: Log) -> bool:
-    other_phase = run.seed is not None and run.series and log.series and not _shared(run, log)
+    other_phase = run.seed is not None and run.series and log.series and not shared_series(run, log)
     if not (_is_stated(run, log) or other_phase) or (run.steps and log.steps) or overlap(run, log):
         return False
     for phase, series in log.series.items():

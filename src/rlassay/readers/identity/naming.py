@@ -75,13 +75,14 @@ def _name_tasks(parts: dict[Log, Parts], above: Parts, reading: Reading) -> None
         log.task = task
     _tell("task", from_paths, reading)
     _spell_alike([log for log in parts if not log.declared and "task" not in log.matched], "task")
-    tasks = {log.task for log in parts if log.task} or {above.task}
+    tasks = {log.task for log in parts if log.task} or set(filter(None, [above.task]))
     taskless = [log for log in parts if log.task is None]
-    if taskless and len(tasks) == 1 and (only := tasks.pop()):
+    if taskless and len(tasks) == 1:
+        [only] = tasks
         reading.guess(f"Logs that name no task are of {only}", _OVERRIDE)
         for log in taskless:
             log.task = only
-    elif taskless and any(tasks):
+    elif taskless and tasks:
         files = listed(dict.fromkeys(reading.shown(log.files[0]) for log in taskless), 3)
         reading.guess(f"{files} name no task, so they are ranked apart from those that do", _OVERRIDE)
 

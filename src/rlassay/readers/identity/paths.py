@@ -32,14 +32,14 @@ _KEYED_TASK = re.compile(rf"{_BEFORE}(?:env|task|game)(?:_id|_name)?=([^,_]+)", 
 _SEED = re.compile(
     rf"(?:{_BEFORE}(?:seed[ _=-]?|s)|(?<=[a-z\d])seed_?)(\d+){_AFTER}(?!\.\d)(?:_\d$)?", re.IGNORECASE
 )
-_DATE = r"20\d\d[-_.]?[01]\d[-_.]?[0-3]\d"
+_DATE = r"20\d\d[-_.]?(?:0[1-9]|1[0-2])[-_.]?(?:0[1-9]|[12]\d|3[01])"
 _TIME = r"\d\d[-_:.]?\d\d(?:[-_:.]?\d\d(?:\.\d+)?)?(?:[+-]\d\d_00)?"
 _RUN_MARKS = (
     r"(?:run|trial|rep|repeat|replicate|number|version(?=_))[ _=-]?(\d+)",
     rf"({_DATE}(?:[T_ -]{{1,2}}{_TIME})?)(?:-?(?=[a-z_]*\d)[a-z\d_]{{8}}$)?",
     # PyTorch's own name for a folder ends in the host's, which must not reach a report.
     r"([A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d)_[^_]+",
-    r"(\d\d-\d\d-\d\d|1\d{9}(?:\.\d+)?)",
+    r"(\d\d-\d\d-\d\d|1[4-9]\d{8}(?:\.\d+)?)",
     r"((?=[a-f]*\d)(?=\d*[a-f])[\da-f]{8,}(?:-[\da-f]{4,12})*)",
 )
 _RUN_MARK = re.compile(f"{_BEFORE}(?:{'|'.join(_RUN_MARKS)}){_AFTER}", re.IGNORECASE)
@@ -90,6 +90,8 @@ def home_of(path: Path, reading: Reading) -> tuple[str, ...]:
 def take_apart(names: tuple[str, ...], task: str | None) -> Parts:
     """`task` is what the log's metadata says, which the path may repeat."""
     parts = Parts()
+    # Of `s1/ppo/seed0`, only the last can be the seed.
+    seeds = [_gist(found) for name in names for found in _SEED.finditer(name)][-1:]
     for name in names:
         if tool := next(filter(None, (each.fullmatch(name) for each in _TOOL_FOLDERS)), None):
             parts.algorithm, parts.task = tool["algorithm"], tool["task"]
@@ -97,7 +99,7 @@ def take_apart(names: tuple[str, ...], task: str | None) -> Parts:
             parts.marks = [tool["run"]]
             continue
         name = _without_task(name, task or parts.task, parts)
-        if seed := _SEED.search(name):
+        if seed := next((found for found in _SEED.finditer(name) if _gist(found) in seeds), None):
             parts.seed, name = seed[1], _cut(name, *seed.span())
         while mark := _RUN_MARK.search(name):
             parts.marks.append(next(filter(None, mark.groups())))
@@ -108,6 +110,10 @@ def take_apart(names: tuple[str, ...], task: str | None) -> Parts:
             parts.rest.append(name)
         parts.seeded_at = len(parts.rest) if seed else parts.seeded_at
     return parts
+
+
+def _gist(seed: re.Match[str]) -> str:
+    return seed.string[seed.start() : seed.end(1)]
 
 
 def _without_task(name: str, known: str | None, parts: Parts) -> str:

@@ -8,11 +8,12 @@ from rlassay.readers.identity.paths import home_of
 from rlassay.readers.logs import Log
 from rlassay.readers.restarts import join_attempts
 
-Home = tuple[str, ...]
+# A home, and the names that --pattern gives.
+Place = tuple[tuple[str, ...], Hashable]
 
 
 def merge_places(logs: list[Log], formats: Sequence[Format], reading: Reading) -> list[Log]:
-    places: dict[tuple[Home, Hashable], list[Log]] = defaultdict(list)
+    places: dict[Place, list[Log]] = defaultdict(list)
     whole = []
     for log in logs:
         if log.declared or log.steps is not None or log.score is not None:
@@ -20,7 +21,7 @@ def merge_places(logs: list[Log], formats: Sequence[Format], reading: Reading) -
         else:
             places[home_of(log.path, reading), tuple(log.matched.items())].append(log)
     runs = {place: _runs_in(each, formats, reading) for place, each in places.items()}
-    below = defaultdict(list)
+    below: dict[Place, list[Place]] = defaultdict(list)
     for home, names in runs:
         below[home[:-1], names] += [(home, names)] if home else []
     # Stable-Baselines3 puts its event files in a folder such as `PPO_1`, beneath the run's other logs.

@@ -27,7 +27,11 @@ def summary(evidence: Evidence) -> RenderableType:
 def inventory(evidence: Evidence) -> RenderableType:
     """Every run, guess and file."""
     header = ["Algorithm", "Task", "Run", "From", "Training", "Tests"]
-    parts = [text(_totals(evidence)), heading("Runs"), table(header, map(_row, evidence.runs), left=6)]
+    parts: list[RenderableType] = [
+        text(_totals(evidence)),
+        heading("Runs"),
+        table(header, map(_row, evidence.runs), left=6),
+    ]
     parts += [heading("Read"), *(text(f"{source.path} ({source.format})") for source in evidence.read)]
     if evidence.skipped:
         parts += [
