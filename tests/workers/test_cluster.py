@@ -94,8 +94,7 @@ def test_a_job_whose_process_or_worker_is_killed_is_run_again(address, tmp_path,
     assert [o.value for o in outcomes] == list(range(8)) and (tmp_path / "killed").exists()
 
 
-def test_a_lost_scheduler_is_an_error_and_no_failure_of_a_job(tmp_path, monkeypatch):
-    monkeypatch.setattr("rlassay.workers.cluster.CONNECT_S", 2)
+def test_a_lost_scheduler_is_an_error_and_no_failure_of_a_job(tmp_path):
     with Cluster(tmp_path, workers=1) as own, pytest.raises(WorkerError, match="run the same command again"):
         line = f"__import__('os').kill({own.scheduler.pid}, 9) or {HANG_IN_C}"
         next(run_jobs(lambda line: eval(line), [line], scheduler=own.address))
@@ -108,6 +107,15 @@ def test_an_address_with_no_scheduler_is_a_clear_error(monkeypatch, form):
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(WorkerError, match="Give the address that `dask scheduler` prints"):
             evaluate("1", scheduler=form.format(unused.getsockname()[1]))
+
+
+def test_so_is_a_port_that_accepts_and_says_nothing(monkeypatch):
+    monkeypatch.setattr("rlassay.workers.cluster.CONNECT_S", 0.3)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        pytest.raises(WorkerError, match="No Dask scheduler"),
+    ):
+        evaluate("1", scheduler=f"127.0.0.1:{silent.getsockname()[1]}")
 
 
 def test_too_much_to_send_is_refused(tmp_path, monkeypatch):

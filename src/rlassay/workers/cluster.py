@@ -1,14 +1,15 @@
 """Jobs on a Dask cluster. Each task hands its job to a child process, which can be stopped and can crash."""
 
+import asyncio
 import sys
 import warnings
 from collections import Counter
 from collections.abc import Generator, Iterator, Mapping
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from itertools import islice
 from queue import SimpleQueue
 
-from distributed import Client, KilledWorker, get_worker
+from distributed import Client, KilledWorker, Security, get_worker, rpc
 
 from rlassay import __version__
 from rlassay.workers.outcomes import WorkerError
@@ -16,7 +17,7 @@ from rlassay.workers.shipment import Shipment
 from rlassay.workers.wire import Reply
 from rlassay.workers.worker import Recipe
 
-CONNECT_S = 5.0
+CONNECT_S = 10.0
 _MOST_SUBMITTED = 2_000
 _MOST_TRIES = 3
 _RESUME = "Finished work is kept: run the same command again to go on."
@@ -53,9 +54,17 @@ def _connect(address: str) -> Client:
     if not address.strip():
         raise WorkerError(f"The scheduler's address is empty. {remedy}")
     try:
-        return Client(address, timeout=CONNECT_S, set_as_default=False)
-    except (OSError, ValueError, RuntimeError) as error:
+        # A client waits for ever on a port that accepts and says nothing, such as the dashboard's.
+        with ThreadPoolExecutor(1) as outside_any_event_loop:
+            outside_any_event_loop.submit(asyncio.run, asyncio.wait_for(_greet(address), CONNECT_S)).result()
+        return Client(address, set_as_default=False)
+    except Exception as error:
         raise WorkerError(f"No Dask scheduler answers at {address}. {remedy}") from error
+
+
+async def _greet(address: str) -> None:
+    async with rpc(address, connection_args=Security().get_connection_args("client")) as server:
+        await server.ncores()  # which only a scheduler answers
 
 
 class _Submissions:
@@ -99,4 +108,4 @@ class _Submissions:
 def _run_job(shipment: Shipment, job: bytes) -> Reply:
     worker = get_worker()
     task = worker.state.tasks.get(worker.get_current_task())
-    return shipment.run(job, lambda: task is None or task.state == "cancelled")
+    return shipment.run(job, lambda: task is None or task.state == "cancelled", worker.local_directory)

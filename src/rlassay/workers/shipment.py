@@ -49,22 +49,22 @@ class Shipment:
     def __reduce__(self) -> tuple[Any, ...]:
         return Shipment, (self._recipe, self._files, self._version)
 
-    def run(self, job: bytes, abandoned: Callable[[], bool]) -> Reply:
+    def run(self, job: bytes, abandoned: Callable[[], bool], scratch: str) -> Reply:
         with self._lock:
-            self._unpacked = self._unpacked or self._unpack()
+            self._unpacked = self._unpacked or self._unpack(scratch)
             worker = self._idle.pop() if self._idle else Worker(self._unpacked)
         try:
             return worker.run(job, abandoned)
         finally:
             self._idle.append(worker)
 
-    def _unpack(self) -> Recipe:
+    def _unpack(self, scratch: str) -> Recipe:
         if self._version != __version__:
             raise WorkerError(
                 f"A worker has rlassay {__version__}, and this machine has {self._version}. "
                 "Install the same version on both."
             )
-        root = Path(tempfile.mkdtemp(prefix="rlassay-")).resolve()
+        root = Path(tempfile.mkdtemp(prefix="rlassay-", dir=scratch)).resolve()
         weakref.finalize(self, _clear_away, self._idle, root).atexit = False
         # Deep enough that a path such as ../data/x stays inside the root.
         depth = max((PurePath(name).parts.count("..") for name in self._files), default=0)
@@ -76,6 +76,7 @@ class Shipment:
                 raise WorkerError(f"{name} can't be sent to the cluster. Name it by a relative path.")
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
+            path.chmod(0o700)  # it may be a simulator that the jobs start
         return replace(self._recipe, folder=str(folder))
 
 
