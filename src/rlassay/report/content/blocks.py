@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 Tone = Literal["good", "open", "bad", "plain"]
+Status = Literal["winner", "contender", "beaten", ""]
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,7 @@ class Place:
     name: str
     aggregate: float
     lead: float
-    status: Literal["winner", "contender", "beaten", ""]
+    status: Status
 
 
 @dataclass(frozen=True)

@@ -201,8 +201,10 @@ def _weights(result: EvaluationResult) -> Iterator[Block]:
             ("Largest weight", number(weights.largest)),
             ("Mean weight", f"{number(weights.mean, 3)}; near 1 if the log covers all that the policy does"),
         ]
+        if (logger := metric.other_estimates.get("logger")) is not None:
+            facts.append(("The logged policy earned", number(logger)))
         yield Gallery([Chart(f"weights{behind}", f"The weights{behind}", draw, size=size), Terms(facts)])
-    kinds = list({kind: None for each in metrics for kind in each.other_estimates})
+    kinds = list({kind: None for each in metrics for kind in each.other_estimates if kind != "logger"})
     yield Sheet(
         "other estimates",
         "The same, estimated in other ways",

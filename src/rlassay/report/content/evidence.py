@@ -201,7 +201,9 @@ def _scores(result: RankingResult, aggregates: Aggregates) -> Iterator[Block]:
         f"Scores run {scale}. {spans}"
     )
     yield from [Bullets(aggregates.notes)] * bool(aggregates.notes)
-    yield Gallery(charts)
+    yield Gallery(charts[:2])
+    yield Spotlight(best_first(result), len(PALETTE))
+    yield Gallery(charts[2:])
     yield Fold(
         "The mean, the median, the optimality gap, and the numbers",
         [Gallery(more), _scores_sheet(aggregates, who, spans)],

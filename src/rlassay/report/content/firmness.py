@@ -45,7 +45,7 @@ def _sentences(result: RankingResult, firmness: Firmness) -> Iterator[str]:
 
 
 def _named(metrics: Iterable[str]) -> str:
-    return listed(glossary.title(name).lower() for name in metrics)
+    return listed(map(glossary.in_sentence, metrics))
 
 
 def _sheets(firmness: Firmness) -> Iterator[Sheet]:

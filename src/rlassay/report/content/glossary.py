@@ -51,6 +51,10 @@ def title(metric: str) -> str:
     return metric.replace("_term", "-term").replace("_", " ").capitalize() if metric in _MEANINGS else metric
 
 
+def in_sentence(metric: str) -> str:
+    return title(metric).lower() if metric in _MEANINGS else metric
+
+
 def title_with_unit(metric: str) -> str:
     return title(metric) + " (%)" * (metric in _PERCENTAGES)
 

@@ -1,20 +1,20 @@
 """The first screen of a ranking, and of a study."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 
 from rlassay.inputs.errors import listed
-from rlassay.ranking.final_policies import YARDSTICKS, PolicyScore
+from rlassay.ranking.final_policies import YARDSTICKS
 from rlassay.ranking.metrics import RANKINGS
 from rlassay.ranking.result import RankingResult
 from rlassay.ranking.study_result import StudyResult
 from rlassay.report.content import glossary
-from rlassay.report.content.blocks import Board, Place, Summary
+from rlassay.report.content.blocks import Board, Place, Status, Summary
 from rlassay.report.content.cells import counted, on_task
 from rlassay.report.content.order import best_first
 from rlassay.report.content.ranking_tables import nouns, ranking_sheet
 from rlassay.report.numbers import number
+from rlassay.stats.crossed import CrossedMean
 
 YARDSTICK_WORDS = {"do-nothing": "doing nothing", "rule": "a simple fixed rule"}
 
@@ -39,7 +39,7 @@ def ranking_summary(result: RankingResult) -> Summary:
 def study_summary(result: StudyResult) -> Summary:
     summary = ranking_summary(result.ranking)
     *first, basis = summary.points
-    if against := " ".join(_against_yardsticks(result)):
+    if against := _against_yardsticks(result):
         first.append(("Against simpler policies", against))
     return replace(
         summary, title=f"A study of {summary.title}", points=[*first, basis], cautions=result.notes
@@ -49,25 +49,24 @@ def study_summary(result: StudyResult) -> Summary:
 def _basis(result: RankingResult) -> str:
     unit = nouns(result)[1]
     ranked = sum(not run.left_out for run in result.runs)
-    budgets = {(task.budget, task.clock) for task in result.tasks if task.budget}
     said = counted(ranked, "independent training run" if unit == "run" else unit)
-    if len(budgets) == 1:
+    if len(budgets := {(task.budget, task.clock) for task in result.tasks}) == 1:
         ((budget, clock),) = budgets
-        said += f", compared after {number(budget, 6)} {clock}"
+        said += f", compared after {number(budget, 6)} {clock}" * bool(budget)
+    said += f". Judged on {_criteria(result)}."
     stopped = sum(bool(run.stopped) for run in result.runs)
-    weights = result.overall[result.ranking].weights if result.overall.get(result.ranking) else {}
-    usual = (
-        set(weights.values()) <= {1}
-        and set(weights) <= set(RANKINGS[result.ranking])
-        and "score" not in weights
-    )
-    judged = (
-        glossary.RANKINGS[result.ranking]
-        if usual
-        else listed(glossary.title(name).lower() for name, weight in weights.items() if weight)
-    )
-    said += f". Judged on {judged}{'' if set(weights.values()) <= {1} else ', with the declared weights'}."
     return said + f" {counted(stopped, unit)} failed or stopped early, and ranked last." * bool(stopped)
+
+
+def _criteria(result: RankingResult) -> str:
+    table = result.overall.get(result.ranking)
+    weights = table.weights if table else {}
+    if all(weight == 1 and name in RANKINGS[result.ranking] for name, weight in weights.items()):
+        said = "the score alone" if list(weights) == ["score"] else glossary.RANKINGS[result.ranking]
+    else:
+        said = listed(f"{glossary.in_sentence(name)} (weight {w:g})" for name, w in weights.items() if w)
+    negated = ", with costs negated so that higher is better"
+    return said + negated * bool(result.settings.get("lower_is_better"))
 
 
 def _board(result: RankingResult) -> Board:
@@ -79,14 +78,8 @@ def _board(result: RankingResult) -> Board:
             row.place,
             row.name,
             row.aggregate,
-            (len(rows) - row.aggregate / best) / (len(rows) - 1) if len(rows) > 1 else 1.0,
-            "winner"
-            if row.name == result.winner
-            else ""
-            if len(rows) == 1
-            else "contender"
-            if row.name in result.contenders
-            else "beaten",
+            _lead(row.aggregate / best, len(rows)),
+            _status(result, row.name),
         )
         for row in rows
     ]
@@ -97,34 +90,30 @@ def _board(result: RankingResult) -> Board:
     return Board(who.capitalize(), places, caption * (len(rows) > 1))
 
 
-def _against_yardsticks(result: StudyResult) -> Iterator[str]:
-    """How the first-placed algorithm's final policies compare with the fixed ones."""
-    first = [row.name for row in result.ranking.algorithms[:1]]
-    policies = [each for each in result.policies if [each.name] == first and not each.fixed]
-    clauses = [
-        f"{_outcome(compared, to)} {YARDSTICK_WORDS[to]}{_where(compared, to)}"
-        for to in YARDSTICKS
-        if (compared := [each for each in policies if each.gap(to)])
-    ]
-    if clauses:
-        yield f"On fresh epidemics, the final policies of {first[0]} {', and '.join(clauses)}."
+def _lead(mean_rank: float, among: int) -> float:
+    return (among - mean_rank) / (among - 1) if among > 1 else 0.0
 
 
-def _sides(policies: list[PolicyScore], to: str) -> list[int]:
-    gaps = [gap for each in policies if (gap := each.gap(to))]
-    return [0 if math.isnan(gap.lower) else (gap.lower > 0) - (gap.upper < 0) for gap in gaps]
-
-
-def _outcome(policies: list[PolicyScore], to: str) -> str:
-    sides = _sides(policies, to)
-    return "do better than" if 1 in sides else "do worse than" if -1 in sides else "can't be told from"
-
-
-def _where(policies: list[PolicyScore], to: str) -> str:
-    sides = _sides(policies, to)
-    if len(set(sides)) == 1:
+def _status(result: RankingResult, name: str) -> Status:
+    if len(result.algorithms) == 1:
         return ""
-    better, worse = sides.count(1), sides.count(-1)
-    return f" in {better or worse} of {len(sides)} scenarios" + f" (worse in {worse})" * bool(
-        better and worse
-    )
+    return "winner" if name == result.winner else "contender" if name in result.contenders else "beaten"
+
+
+def _against_yardsticks(result: StudyResult) -> str | None:
+    """How the first-placed algorithm's final policies compare with the fixed ones."""
+    name = result.winner or next((row.name for row in result.algorithms), None)
+    policies = [each for each in result.policies if each.name == name and not each.fixed]
+    gaps = {to: [gap for each in policies if (gap := each.gap(to))] for to in YARDSTICKS}
+    clauses = [_outcome(found, YARDSTICK_WORDS[to]) for to, found in gaps.items() if found]
+    return f"On fresh epidemics, the final policies of {name} {', and '.join(clauses)}." if clauses else None
+
+
+def _outcome(gaps: Sequence[CrossedMean], yardstick: str) -> str:
+    """Over the scenarios. A gap counts only if its whole interval is on one side of zero."""
+    better, worse = sum(gap.lower > 0 for gap in gaps), sum(gap.upper < 0 for gap in gaps)
+    if not better and not worse:
+        return f"can't be told from {yardstick}"
+    where = f" in {better or worse} of {len(gaps)} scenarios" * (len(gaps) not in (better, worse))
+    where += f" (worse in {worse})" * bool(better and worse)
+    return f"do {'better' if better else 'worse'} than {yardstick}{where}"

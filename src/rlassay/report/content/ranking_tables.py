@@ -23,7 +23,8 @@ def ranking_sheet(result: RankingResult, table: Table) -> Sheet:
     written = {name: aligned(row.values.get(name) for row in rows) for name in table.weights}
     metrics = [
         Column(
-            glossary.title_with_unit(name) + (f" \N{MULTIPLICATION SIGN}{weight:g}" if weight != 1 else ""),
+            (glossary.title_with_unit(name) if valued else f"Rank on {glossary.in_sentence(name)}")
+            + f" \N{MULTIPLICATION SIGN}{weight:g}" * (weight != 1),
             (name, f"{name}_sd", f"{name}_rank") if valued else (f"{name}_rank",),
             hint=glossary.meaning(name),
         )
@@ -117,7 +118,7 @@ def contests_sheet(result: RankingResult) -> Sheet:
     return Sheet(
         "who beats whom",
         "Who beats whom",
-        f"The chance, in percent, that one {unit} of the row's {who} does better than one of the column's, "
+        f"The chance in percent that one {unit} of the row's {who} does better than one of the column's, "
         "over the verdict's metrics; 50 is a toss-up. A star marks a lead that is more than luck would "
         f"explain (p at most {result.verdict.threshold:.3g}).",
         [label(who.capitalize()), *_columns(names, ("", " p", " beaten"))],

@@ -9,7 +9,7 @@ from io import StringIO
 from rlassay.report.content.blocks import Cell, Sheet, Summary
 from rlassay.report.privacy import shareable
 
-_FORMULA = re.compile(r"\s*[=+\-@]")
+_FORMULA = re.compile(r"['\s]*[=+\-@]")
 # An underscore inside a word is no emphasis, and names are full of them.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})

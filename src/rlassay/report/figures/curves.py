@@ -1,5 +1,6 @@
 """Curves, one for each algorithm, named at their ends so that no reader depends on colour."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,10 +15,10 @@ from rlassay.records.runs import Floats
 from rlassay.report.content.order import best_first
 from rlassay.report.figures.aggregates import aggregates_of
 from rlassay.report.figures.choosing import Ranked, chosen, ranking_of
-from rlassay.report.figures.style import GREY, PALETTE, Brief, axes_or_new, literal, percent_ticks
+from rlassay.report.figures.style import GREY, PALETTE, Brief, axes_or_new, literal, literals, percent_ticks
 
 MOST_POINTS = 50
-_LABEL_GAP = 0.075
+_LABEL_WIDTH = 15
 
 
 @dataclass(frozen=True)
@@ -110,14 +111,14 @@ def _draw(
         look = {"color": colour, "linestyle": dashes, "linewidth": 1.6 if named else 0.6, "gid": group}
         (line,) = ax.plot(x, curve.y, marker="o" * (len(x) == 1), zorder=3 - at / len(order), **look)  # type: ignore[arg-type]
         if named and curve.band:
-            faint = (0.15 if len(curves) <= 4 else 0.08) * (1 if name_ends else 0.5)
+            faint = (0.15 if len(curves) <= 4 else 0.11) * (1 if name_ends else 0.5)
             ax.fill_between(x, *curve.band, color=colour, alpha=faint, linewidth=0, gid=f"band-{at}")
         if named:
             ends.append((curve, line))
     ax.margins(x=0)
     ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
     ax.xaxis.set_major_formatter(Brief())
-    names = [literal(curve.name, 18) for curve, _ in ends]
+    names = [_wrapped(name) for name in literals([curve.name for curve, _ in ends], 2 * _LABEL_WIDTH)]
     lines = [line for _, line in ends]
     if name_ends:
         _name_ends(ax, names, lines)
@@ -129,22 +130,34 @@ def _draw(
     return ax
 
 
+def _wrapped(name: str) -> str:
+    """On two lines if long, broken after the separator nearest its middle."""
+    breaks = [found.end() for found in re.finditer(r"[ _/,…-](?=.)", name)]
+    if len(name) <= _LABEL_WIDTH or not breaks:
+        return name
+    at = min(breaks, key=lambda at: abs(at - len(name) / 2))
+    return f"{name[:at].rstrip()}\n{name[at:]}"
+
+
 def _name_ends(ax: Axes, names: Sequence[str], lines: Sequence[Line2D]) -> None:
     low, high = ax.get_ylim()
     ends = np.array([(np.asarray(line.get_ydata())[-1] - low) / (high - low) for line in lines])
-    for name, line, end, height in zip(names, lines, ends, _spread(np.nan_to_num(ends)), strict=True):
+    sizes = np.array([0.025 + 0.048 * len(name.splitlines()) for name in names])
+    for name, line, end, height in zip(names, lines, ends, _spread(np.nan_to_num(ends), sizes), strict=True):
         outside = {"transform": ax.transAxes, "clip_on": False, "gid": line.get_gid()}
         ax.add_artist(
             Line2D([1, 1.035, 1.06], [end, height, height], color=line.get_color(), lw=1, **outside)
         )
-        ax.text(1.075, height, name, va="center", fontsize="small", **outside)
+        ax.text(1.075, height, name, va="center", fontsize="small", linespacing=1.05, **outside)
 
 
-def _spread(heights: Floats) -> Floats:
-    """The nearest heights between 0 and 1 that leave room for a line of text each."""
+def _spread(heights: Floats, sizes: Floats) -> Floats:
+    """The nearest heights between 0 and 1 at which labels of these sizes do not overlap."""
     order = np.argsort(heights, kind="stable")
-    room = np.arange(len(heights)) * _LABEL_GAP
+    below = np.cumsum(sizes[order]) - sizes[order] / 2
     spread = np.empty(len(heights))
     if len(heights):
-        spread[order] = np.clip(isotonic_regression(heights[order] - room).x, 0.02, 0.98 - room[-1]) + room
+        spread[order] = (
+            np.clip(isotonic_regression(heights[order] - below).x, -0.02, 1.02 - sizes.sum()) + below
+        )
     return spread

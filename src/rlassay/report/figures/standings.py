@@ -10,7 +10,7 @@ from rlassay.ranking.result import RankingResult, Standing
 from rlassay.report.content import glossary
 from rlassay.report.content.order import headline_metric
 from rlassay.report.figures.choosing import Ranked, chosen, ranking_of
-from rlassay.report.figures.style import BLUE, GREY, INK, axes_or_new, literal, name_rows, rows_size
+from rlassay.report.figures.style import BLUE, GREY, INK, axes_or_new, literal, literals, name_rows, rows_size
 
 _WORSE_TO_BETTER = LinearSegmentedColormap.from_list("chance", ["#f0b27a", "#ffffff", "#7db8dd"])
 
@@ -76,7 +76,7 @@ def who_beats_whom(result: Ranked, *, ax: Axes | None = None) -> Axes:
     edges = np.arange(len(at) + 1) - 0.5
     ax.pcolormesh(edges, edges, chances, cmap=_WORSE_TO_BETTER, vmin=0, vmax=1, edgecolors="white")
     name_rows(ax, list(at))
-    ax.set_xticks(range(len(at)), map(literal, at), rotation=45, ha="right", rotation_mode="anchor")
+    ax.set_xticks(range(len(at)), literals(list(at)), rotation=45, ha="right", rotation_mode="anchor")
     ax.spines["bottom"].set_visible(False)
     return ax
 

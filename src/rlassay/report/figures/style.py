@@ -1,6 +1,7 @@
 """What the figures share: colours that colour-blind readers can tell apart, and text that stays text."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -41,13 +42,27 @@ def literal(text: object, most: int = 26) -> str:
     return words.replace("$", r"\$")
 
 
+def literals(names: Sequence[str], most: int = 26) -> list[str]:
+    """Where cutting would make names alike, they keep the part in which they differ."""
+    short = [literal(name, most) for name in names]
+    told = []
+    for name, cut in zip(names, short, strict=True):
+        alike = [other for other, theirs in zip(names, short, strict=True) if theirs == cut]
+        shared = len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*alike, strict=False))))
+        start = max(shared - 4, 0)
+        told.append(
+            cut if len(alike) == 1 else literal("…" * bool(start) + name[start:][: most - 2] + "…", most)
+        )
+    return told
+
+
 def rows_size(rows: int) -> tuple[float, float]:
     return WIDTH, 0.75 + (0.27 if rows <= 12 else 0.19) * max(rows, 2)
 
 
 def name_rows(ax: Axes, names: Sequence[str]) -> None:
     """A row for each name, the first on top."""
-    ax.set_yticks(range(len(names)), [literal(name) for name in names])
+    ax.set_yticks(range(len(names)), literals(names))
     ax.set_ylim(len(names) - 0.4, -0.6)
 
 

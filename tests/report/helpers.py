@@ -1,0 +1,56 @@
+"""Small results of every kind, and a way to read a page without a browser."""
+
+from html.parser import HTMLParser
+
+import numpy as np
+import polars as pl
+
+from rlassay.api.evaluation import EvaluationReport
+from rlassay.gates.decide import Decision
+from rlassay.suites.result import EvaluationResult, Metric, MissingCases, Subject, TaskValue
+
+AWKWARD = ["<script>alert(1)</script>", "=1+1", "a_b & $c$", "_first", "[bold]", "方策", r"\x{|}#%^~*"]
+
+
+def curves(algorithms, tasks=("cart",), runs=4, points=12):
+    """Returns that rise with noise, a little higher for each later algorithm."""
+    rng, step = np.random.default_rng(0), np.arange(1.0, points + 1)
+    return pl.concat(
+        pl.DataFrame(
+            {"step": 1000 * step, "value": (10 + at) * step / points + rng.normal(0, 2, points)}
+        ).with_columns(algorithm=pl.lit(name), task=pl.lit(task), run=run)
+        for at, name in enumerate(algorithms)
+        for task in tasks
+        for run in range(runs)
+    )
+
+
+def comparison(name="reward", task="t1", reason="timed out", state="FAIL", **more):
+    tasks = (TaskValue(task, 1.0, 4.0), TaskValue("t2", 5.0, 2.0), TaskValue("t3", None, 2.0))
+    missing = (MissingCases(reason, 1, ("t3",)),)
+    metric = Metric(name, -0.5, -2.0, 1.0, 2, 1, "gaffke", missing_cases=missing, tasks=tasks)
+    gate = Decision(name, name, state, "at least 1.5", 1.5, np.inf, "Because.", None, True)
+    subjects = tuple(Subject(role, name, role, "abc", 1, 3, 0) for role in ("candidate", "baseline"))
+    code = {"PASS": 0, "FAIL": 1, "INSUFFICIENT_EVIDENCE": 3}[state]
+    result = EvaluationResult("abc", "compare", name, "task", 0.95, {name: metric}, (gate,), code, subjects)
+    return EvaluationReport.of(result, **more)
+
+
+class Page(HTMLParser):
+    """A page's tags, and its text outside scripts and styles."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+
+    def handle_data(self, data):
+        if self.cdata_elem is None and data.strip():
+            self.texts.append(data.strip())
+
+    @property
+    def text(self):
+        return " ".join(self.texts)
