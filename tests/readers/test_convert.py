@@ -1,4 +1,5 @@
 import csv
+from itertools import product
 
 import polars as pl
 import pytest
@@ -62,8 +63,10 @@ def test_names_stay_text_and_come_back(tmp_path_factory, names):
 def test_an_input_is_never_overwritten(tmp_path, cli):
     path = curve(tmp_path / "logs/ppo.csv", noise(0))
     (tmp_path / "link.csv").symlink_to(path)
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links/ppo.csv").symlink_to(path)
     before = path.read_bytes()
-    for source, out in ((path, path), (path.parent, path), (path.parent, tmp_path / "link.csv")):
+    for source, out in product((path, path.parent, tmp_path / "links"), (path, tmp_path / "link.csv")):
         printed = cli("convert", source, "--out", out)
         assert printed.code == 2 and "one of the inputs" in printed.err
     assert cli("convert", path, "--out", tmp_path / "out.xlsx").code == 2

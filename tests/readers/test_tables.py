@@ -133,6 +133,27 @@ def test_settings_of_one_algorithm_are_never_averaged(tmp_path):
     assert counts(read(path, columns=["algorithm=algo+lr"])) == {"A lr=0.1": 2, "A lr=0.2": 2}
 
 
+def test_settings_are_not_pooled_unless_the_user_says_so(tmp_path):
+    path = table(
+        tmp_path / "a.csv", "algo,lr,seed,score", [("A", 1 + seed // 2, seed, 5) for seed in range(4)]
+    )
+    assert "Runs of one algorithm differ in 'lr'" in refusal(path)
+    assert counts(read(path, columns=["algorithm=algo"])) == {"A": 4}
+
+
+def test_measures_are_not_taken_for_names(tmp_path):
+    path = table(tmp_path / "a.csv", "step,reward,policy,level", [(1, 5, 0.3, 1), (2, 6, 0.2, 2)])
+    assert points(only_run(path).train) == [(1, 5), (2, 6)]
+
+
+def test_tables_without_runs_are_tasks_unless_named_as_runs(tmp_path):
+    for folder, names in (("tasks", ["north", "south"]), ("runs", ["seed1", "seed2"])):
+        for at, name in enumerate(names):
+            table(tmp_path / folder / f"{name}.csv", "algo,score", [("A", at), ("B", 5)])
+    assert counts(read(tmp_path / "tasks")) == dict.fromkeys(product("AB", ["north", "south"]), 1)
+    assert counts(read(tmp_path / "runs")) == {"A": 2, "B": 2}
+
+
 def test_a_table_for_each_task(tmp_path):
     for at, task in enumerate(["north", "south"]):
         table(tmp_path / f"{task}.csv", "algo,seed,score", [("A", 0, 1), ("B", 0, at)])
@@ -164,9 +185,10 @@ def test_test_episodes_at_each_checkpoint_are_not_steps(tmp_path):
     assert run.steps is None and len(run.test) == 4
 
 
-def test_outcomes(tmp_path):
+@pytest.mark.parametrize("number", ["seed", "episode"])
+def test_outcomes(tmp_path, number):
     rows = [(policy, seed, seed > at, 100 + seed) for at, policy in enumerate("AB") for seed in range(3)]
-    evidence = read(table(tmp_path / "a.csv", "controller,seed,success,steps", rows))
+    evidence = read(table(tmp_path / "a.csv", f"controller,{number},success,steps", rows))
     assert (evidence.subject, [run.score for run in evidence.runs]) == ("policies", [0, 1, 1, 0, 0, 1])
 
 

@@ -1,7 +1,7 @@
 """Reading logs without ranking them: to see what would be read, or to write it as one table."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from rich.console import RenderableType
 from rlassay.api.presentable import Presentable
 from rlassay.inputs.errors import InputError
 from rlassay.readers.curve_file import check_destination, curve_table, write_table
-from rlassay.readers.discovery import read_evidence
+from rlassay.readers.discovery import paths_and_frames, read_evidence, root_of
 from rlassay.readers.options import ReadOptions
 from rlassay.records.runs import Evidence
 from rlassay.report.payloads import reading as payloads
@@ -83,30 +83,23 @@ def convert(
     Raises:
         InputError: a log is faulty or ambiguous, or `out` is an input.
     """
-    path = None if out is None else Path(out)
+    paths, frames = paths_and_frames(sources)
+    path = None if out is None else Path(out).expanduser()
     if path is not None:
         check_destination(path)
-        _refuse_input(path, sources)
-    evidence = read_evidence(sources, ReadOptions.of(pattern, columns, tag, test_tag))
+        _refuse_input(path, paths)
+    evidence = read_evidence([*paths, *frames], ReadOptions.of(pattern, columns, tag, test_tag))
     table = curve_table(evidence.runs)
     if path is not None:
+        # A link among the inputs may lead anywhere.
+        root = root_of(paths)
+        _refuse_input(path, (root / source.path for source in evidence.read))
         write_table(table, path)
     return ConversionReport(evidence, table, path)
 
 
-def _refuse_input(out: Path, sources: Any) -> None:
-    """Any file that is already among the sources counts, whether or not it would be read."""
-    several = isinstance(sources, Sequence) and not isinstance(sources, str)
-    paths = [
-        Path(each).expanduser()
-        for each in (sources if several else [sources])
-        if isinstance(each, str | os.PathLike)
-    ]
-    if not out.exists():
-        return
-    for path in filter(Path.exists, paths):
-        inside = out.resolve().is_relative_to(path.resolve()) or out.absolute().is_relative_to(
-            path.absolute()
-        )
-        if inside or out.samefile(path):
+def _refuse_input(out: Path, inputs: Iterable[Path]) -> None:
+    """Any file that is already in a folder of inputs counts, whether or not it would be read."""
+    for path in filter(Path.exists, inputs if out.exists() else []):
+        if out.resolve().is_relative_to(path.resolve()) or out.samefile(path):
             raise InputError("The output is one of the inputs", file=out, remedy="Give --out another path")

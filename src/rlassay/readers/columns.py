@@ -1,7 +1,9 @@
 """Which column of a table plays which role."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
+from rlassay.inputs.cells import NumberOrLabel
 from rlassay.inputs.errors import InputError, listed, suggest
 from rlassay.inputs.table import Table
 from rlassay.readers.format import NotALogError, Reading
@@ -91,10 +93,27 @@ def find_roles(table: Table, reading: Reading) -> Roles:
 
 def find_looser_roles(roles: Roles, reading: Reading) -> None:
     for role, names in _LOOSER_NAMES.items():
-        if roles.claim(role, *names) and role != "tag":
+        # A column of numbers called `policy` or `level` is a measure.
+        worded = [
+            column for name in names if (column := roles.table.find(name)) and _has_words(roles.table, column)
+        ]
+        if role == "tag" and not roles.table.find("value"):
+            continue
+        if roles.claim(role, *worded) and role != "tag":
             _tell(role, roles, reading)
     if (step := choose_step(roles.free)) and roles.claim("step", step):
         _tell("step", roles, reading)
+
+
+def first_rows(table: Table) -> Table:
+    return replace(table, batches=lambda columns: islice(table.batches(columns), 1))
+
+
+def _has_words(table: Table, column: str) -> bool:
+    try:
+        return not first_rows(table).read({"cells": NumberOrLabel(column)})["cells"].dtype.is_numeric()
+    except InputError:
+        return False
 
 
 def _tell(role: str, roles: Roles, reading: Reading) -> None:

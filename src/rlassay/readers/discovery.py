@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,13 +43,10 @@ def read_evidence(sources: Any, options: ReadOptions | None = None) -> Evidence:
     Raises:
         InputError: a file is faulty, there is nothing to read, or the user must choose.
     """
-    several = isinstance(sources, Sequence) and not isinstance(sources, str)
-    sources = list(sources) if several else [sources]
-    paths = [Path(each).expanduser() for each in sources if isinstance(each, str | os.PathLike)]
-    frames = [each for each in sources if not isinstance(each, str | os.PathLike)]
-    if not sources:
+    paths, frames = paths_and_frames(sources)
+    if not (paths or frames):
         raise InputError("There is nothing to read", remedy="Give a path, or a pandas or Polars frame")
-    reading = Reading(options or ReadOptions(), _root(paths))
+    reading = Reading(options or ReadOptions(), root_of(paths))
     pattern = Pattern(reading.options.pattern) if reading.options.pattern else None
     logs, unknown = _read_files(paths, pattern, reading)
     for number, frame in enumerate(frames, 1):
@@ -66,7 +63,14 @@ def read_evidence(sources: Any, options: ReadOptions | None = None) -> Evidence:
     return _closed(reading, formats, {file for log in logs for file in log.files}, unknown)
 
 
-def _root(paths: list[Path]) -> Path:
+def paths_and_frames(sources: Any) -> tuple[list[Path], list[Any]]:
+    several = isinstance(sources, Sequence | Iterator | Set) and not isinstance(sources, str)
+    sources = list(sources) if several else [sources]
+    paths = [Path(each).expanduser() for each in sources if isinstance(each, str | os.PathLike)]
+    return paths, [each for each in sources if not isinstance(each, str | os.PathLike)]
+
+
+def root_of(paths: list[Path]) -> Path:
     folders = [os.path.abspath(path if path.is_dir() else path.parent) for path in paths]
     return Path(os.path.commonpath(folders)) if folders else Path.cwd()
 
@@ -94,7 +98,9 @@ def _read_files(paths: list[Path], pattern: Pattern | None, reading: Reading) ->
         logs = pattern.select(logs, reading)
     _skip_or_raise(refusals, logs, pattern, reading)
     if paths and not logs:
-        raise refusals[0].error if refusals else _nothing_found(paths, unknown, reading)
+        # A file in a tool's format says more of what went wrong than some table beside it.
+        errors = [each.error for each in sorted(refusals, key=lambda each: each.format.name == "table")]
+        raise errors[0] if errors else _nothing_found(paths, unknown, reading)
     return logs, unknown
 
 

@@ -1,14 +1,11 @@
 """Tables of steps: a row for each state, the action taken in it and the reward that followed."""
 
-from dataclasses import replace
-from itertools import islice
-
 import polars as pl
 
 from rlassay.inputs.cells import Flag, Kind, Number, NumberOrLabel
 from rlassay.inputs.delimited import LINE
 from rlassay.inputs.errors import InputError
-from rlassay.readers.columns import Roles, has_returns, missing_column
+from rlassay.readers.columns import Roles, first_rows, has_returns, missing_column
 from rlassay.readers.format import File, Reading
 from rlassay.readers.logs import Log
 from rlassay.readers.table_rows import by_run, read_rows
@@ -27,11 +24,9 @@ def holds_steps(roles: Roles, reading: Reading) -> bool:
     if "episode" not in roles or "step" not in roles:
         return "terminated" in roles and bool(rewarded) and ("step" in roles or len(roles.free) > 2)
     wanted = {"episode": NumberOrLabel(roles["episode"]), "step": Number(roles["step"])}
-    if "terminated" in roles:
-        # The first rows are enough to tell steps from a list of episodes and how they ended.
-        start = replace(roles.table, batches=lambda columns: islice(roles.table.batches(columns), 1))
-        if (start.read(wanted)["step"] <= 1).any():
-            return True
+    # The first rows are enough to tell steps from a list of episodes and how they ended.
+    if "terminated" in roles and (first_rows(roles.table).read(wanted)["step"] <= 1).any():
+        return True
     rows = roles.table.read(wanted).drop(LINE).unique()
     gaps = rows.select(pl.col("step").sort().diff().over("episode")).to_series()
     return bool((gaps == 1).sum() > gaps.count() * 0.9 and gaps.count() >= rows["episode"].n_unique())

@@ -10,45 +10,83 @@ from rlassay.inputs.errors import InputError, listed
 from rlassay.readers.columns import Roles, missing_column
 from rlassay.readers.format import File, Reading
 from rlassay.readers.logs import Log, Series
+from rlassay.readers.mixed_runs import refuse_mixed_runs
 from rlassay.readers.table_rows import by_run, read_rows
 from rlassay.readers.tags import asked_for, choose_tags, clock_of, is_smoothed, is_test_path, plain
-from rlassay.readers.words import SETTINGS, TEST, words
+from rlassay.readers.words import TEST, words
 from rlassay.records.steps import PHASES, RUN_KEYS
 
 # What `convert` writes beside the curves, so that nothing that bears on a verdict is lost.
 _TRAITS = {"smoothed": Flag, "clock": Label, "failure": Label, "training": Label}
-_PER_EPISODE = {"episode", "ep", "eval", "rollout", "index", "id", "time", "date", "timestamp", "worker"}
 
 
 def read_values(roles: Roles, file: File, reading: Reading) -> list[Log]:
+    _take_episodes_as_runs(roles)
     frame = _read_points(roles, file, reading)
     keys = [key for key in RUN_KEYS if key in frame.columns]
-    single = frame.height == (frame.n_unique([*keys, "phase"]))
+    single = frame.height == frame.n_unique([*keys, "phase"])
     as_scores = _holds_scores(roles, frame, single, file, reading)
     if as_scores:
         frame = _final_phase(frame.drop("step", strict=False), keys, file, reading)
-        if len(gaps := frame.filter(~pl.col("value").is_finite().fill_null(False))[LINE]):
-            where = f"{roles.table.row_word} {listed(gaps, 5)}"
-            reading.note(f"skipped each score that is NaN, infinite or empty ({where}).", file.path)
     else:
         frame = _with_steps(frame, roles, keys, reading)
-    _refuse_mixed_runs(frame, roles, keys, as_scores)
-    if as_scores and single and _are_outcomes(frame, roles):
-        reading.evidence.subject = "policies"
-        reading.guess(
-            "Each row is one episode of a trained policy", "a table of each training's success rate"
-        )
-    elif as_scores and not single and "value" in roles and "episode" not in roles:
-        reading.guess("No column counts steps, so the rows of a run are averaged", "--column step=NAME")
+    refuse_mixed_runs(frame, roles, reading.options)
+    if as_scores:
+        _account_for_scores(frame, roles, single, file, reading)
     make = _score if as_scores else _curves
     return [_with_traits(make(rows, roles, file), rows).named(names) for names, rows in by_run(frame)]
 
 
+def _ranks_on_success(roles: Roles) -> bool:
+    return not any(role in roles for role in ("value", "score", *PHASES))
+
+
+def _take_episodes_as_runs(roles: Roles) -> None:
+    """The outcomes of several policies may be numbered by episode rather than by seed."""
+    if _ranks_on_success(roles) and "episode" in roles and "run" not in roles and _names_policies(roles):
+        roles.columns["run"] = roles.columns.pop("episode")
+
+
+def _names_policies(roles: Roles) -> bool:
+    return "algorithm" in roles and plain(roles["algorithm"]) in ("controller", "policy")
+
+
+def _account_for_scores(
+    frame: pl.DataFrame, roles: Roles, single: bool, file: File, reading: Reading
+) -> None:
+    if len(gaps := frame.filter(~pl.col("value").is_finite().fill_null(False))[LINE]):
+        where = f"{roles.table.row_word} {listed(gaps, 5)}"
+        reading.note(f"skipped each score that is NaN, infinite or empty ({where}).", file.path)
+    if single and _are_outcomes(roles):
+        reading.evidence.subject = "policies"
+        reading.guess("Each row is one episode of a trained policy", f"--column training={roles['run']}")
+    elif not single and "value" in roles and "episode" not in roles:
+        reading.guess("No column counts steps, so the rows of a run are averaged", "--column step=NAME")
+
+
 def _read_points(roles: Roles, file: File, reading: Reading) -> pl.DataFrame:
     """The rows, each with a `phase` and a `value`."""
-    phases = [phase for phase in PHASES if phase in roles]
-    wanted: dict[str, Kind] = {phase: Number(roles[phase]) for phase in phases}
-    if not phases:
+    frame = read_rows(roles, _wanted(roles, reading), reading)
+    if phases := [phase for phase in PHASES if phase in roles]:
+        parts = (frame.with_columns(value=phase, phase=pl.lit(phase)).drop(phases) for phase in phases)
+        points = pl.concat(parts, how="vertical_relaxed")
+        return points.drop_nulls("value") if len(phases) > 1 and points["value"].count() else points
+    if "tag" in roles and (frame["tag"].n_unique() > 1 or reading.options.tags):
+        tags = frame["tag"].cast(pl.String)
+        chosen = choose_tags(sorted(tags.drop_nulls().unique()), file.path, reading)
+        of_tag = tags.replace_strict({tag: phase for phase, tag in chosen.items()}, default=None)
+        return (frame if "phase" in roles else frame.with_columns(phase=of_tag)).filter(of_tag.is_not_null())
+    if "phase" in roles:
+        return frame
+    testing = not asked_for(reading.options) and is_test_path(file.path, reading)
+    if testing:
+        reading.guess("Tables under a name like 'eval' or 'test' hold test returns", "--column value=NAME")
+    return frame.with_columns(phase=pl.lit("test" if testing else "train"))
+
+
+def _wanted(roles: Roles, reading: Reading) -> dict[str, Kind]:
+    wanted: dict[str, Kind] = {phase: Number(roles[phase]) for phase in PHASES if phase in roles}
+    if not wanted:
         role = next(role for role in ("value", "score", "success") if role in roles)
         wanted["value"] = (_Outcome if role == "success" else Number)(roles[role])
     if "step" in roles and "score" not in reading.options.columns:
@@ -58,26 +96,7 @@ def _read_points(roles: Roles, file: File, reading: Reading) -> pl.DataFrame:
         wanted |= {name: _TRAITS[name](name) for name in roles.free}
     if "training" in roles:
         wanted["training"] = Label(roles["training"], required=True)
-    frame = read_rows(roles, wanted, reading)
-    if phases:
-        parts = [frame.with_columns(value=phase, phase=pl.lit(phase)).drop(phases) for phase in phases]
-        return pl.concat(parts, how="vertical_relaxed").filter(
-            pl.col("value").is_not_null() | (len(phases) == 1)
-        )
-    if "tag" in roles and (frame["tag"].n_unique() > 1 or reading.options.tags):
-        tags = frame["tag"].cast(pl.String)
-        chosen = choose_tags(sorted(tags.drop_nulls().unique()), file.path, reading)
-        phase = tags.replace_strict({tag: phase for phase, tag in chosen.items()}, default=None)
-        kept = frame.with_columns(
-            phase=pl.when(phase.is_not_null()).then("phase" if "phase" in roles else phase)
-        )
-        return kept.drop_nulls("phase")
-    if "phase" in roles:
-        return frame
-    testing = not asked_for(reading.options) and is_test_path(file.path, reading)
-    if testing:
-        reading.guess("Tables under a name like 'eval' or 'test' hold test returns", "--column value=NAME")
-    return frame.with_columns(phase=pl.lit("test" if testing else "train"))
+    return wanted
 
 
 class _Outcome(Number):
@@ -91,7 +110,7 @@ class _Outcome(Number):
 def _holds_scores(roles: Roles, frame: pl.DataFrame, single: bool, file: File, reading: Reading) -> bool:
     if "score" in reading.options.columns:
         return True
-    ranked_on_score = "score" in roles or not any(role in roles for role in ("value", *PHASES))
+    ranked_on_score = "score" in roles or _ranks_on_success(roles)
     if "step" in frame.columns:
         # Beside one result for each run, `steps` is how long the episode took.
         lengths = plain(roles["step"]) == "steps" and "step" not in reading.options.columns
@@ -140,62 +159,14 @@ def _with_steps(frame: pl.DataFrame, roles: Roles, keys: list[str], reading: Rea
     return frame
 
 
-def _refuse_mixed_runs(frame: pl.DataFrame, roles: Roles, keys: list[str], as_scores: bool) -> None:
-    """Rows that only some other column tells apart are of different runs, and must not be averaged."""
-    within = [key for key in ("phase", "episode", "step") if key in frame.columns]
-    repeats = frame.height - frame.n_unique([*keys, *within])
-    if repeats < frame.height / 4:
-        return
-    for column in roles.free:
-        if _separates(column, frame, roles, [*keys, *within]):
-            first = roles["algorithm"] + "+" if "algorithm" in roles else ""
-            remedy = (
-                f"Say what it is, with --column algorithm={first}{column}, or task, run or episode={column}"
-            )
-            raise roles.table.error(f"Rows of one run differ in '{column}'", remedy=remedy)
-    if as_scores or (frame["phase"] == "train").any():
-        for role in ("algorithm", "run"):
-            if role not in roles and (keys or as_scores or repeats >= frame.height / 2):
-                raise missing_column(roles, role, ", so rows that repeat can't be told apart")
-    if not as_scores and "episode" not in roles and roles.free and _counts_within_episodes(frame, repeats):
-        raise missing_column(roles, "episode", ", and the steps of a run start again and again")
-    if as_scores and "value" in roles and plain(roles["value"]) == "value" and "episode" not in roles:
-        raise missing_column(
-            roles, "step", ", so a run's several values make no curve (for scores, see --column score)"
-        )
-
-
-def _counts_within_episodes(frame: pl.DataFrame, repeats: int) -> bool:
-    steps = frame["step"].unique().drop_nulls().sort()
-    return repeats >= frame.height / 2 and len(steps) > 1 and steps[0] <= 1 and (steps.diff() == 1).all()
-
-
-def _separates(column: str, frame: pl.DataFrame, roles: Roles, keys: list[str]) -> bool:
-    if _PER_EPISODE.intersection(words(column)) or column == roles.table.find("seed"):
-        return False
-    try:
-        extra = roles.table.read({"extra": NumberOrLabel(column)})
-    except InputError:
-        return False
-    if extra["extra"].dtype.is_numeric() and not {"rate", *SETTINGS}.intersection(words(column)[-1:]) - {
-        "step",
-        "steps",
-    }:
-        return False
-    return frame.join(extra, on=LINE).n_unique([*keys, "extra"]) == frame.height
-
-
-def _are_outcomes(frame: pl.DataFrame, roles: Roles) -> bool:
+def _are_outcomes(roles: Roles) -> bool:
     """Each seed is one episode, which succeeded or failed."""
-    if "success" not in roles or "run" not in roles:
+    if "success" not in roles or "run" not in roles or "training" in roles:
         return False
-    ranked_on_it = not any(role in roles for role in ("value", "score", *PHASES))
-    of_policies = "algorithm" in roles and plain(roles["algorithm"]) in ("controller", "policy")
-    if not (ranked_on_it or of_policies):
+    if not (_ranks_on_success(roles) or _names_policies(roles)):
         return False
-    return bool(
-        roles.table.read({"it": _Outcome(roles["success"])})["it"].drop_nulls().is_in([0.0, 1.0]).all()
-    )
+    outcomes = roles.table.read({"success": _Outcome(roles["success"])})["success"]
+    return bool(outcomes.drop_nulls().is_in([0.0, 1.0]).all())
 
 
 def _score(rows: pl.DataFrame, roles: Roles, file: File) -> Log:

@@ -45,6 +45,10 @@ SETTINGS = _set(
     "h heads hidden horizon k lam lambda layers lr method model n nstep policy size step steps tau units v "
     "variant version width workers task level scenario"
 )
+HYPERPARAMETERS = _set(
+    "lr learning_rate gamma discount batch_size buffer_size tau alpha clip_range ent_coef n_steps "
+    "hidden_size hidden_sizes layers optimizer config variant"
+)
 # Settings with one of these say where, when or for how long a run went, not how it learned.
 INCIDENTAL = _set(
     "seed rng dir directory path folder file output name id uuid log logger logging logdir tensorboard wandb "

@@ -60,13 +60,13 @@ def _fallback(above: Parts, reading: Reading, from_files: bool) -> str:
 
 def _tasks_of_tables(parts: dict[Log, Parts]) -> None:
     """Tables without tasks that each hold results of the very same runs are of one task each."""
-    taskless = {log: own for log, own in parts.items() if log.task is None and log.run is not None}
+    taskless = {log: own for log, own in parts.items() if log.task is None}
     namesakes = defaultdict(list)
-    for log in taskless:
-        namesakes[log.algorithm, log.run].append(log)
+    for log, own in taskless.items():
+        namesakes[log.algorithm, log.seed or tuple(own.marks)].append(log)
     if any(overlap(one, other) for logs in namesakes.values() for one, other in combinations(logs, 2)):
-        for own in taskless.values():
-            own.task = own.task or "/".join([*own.rest, *own.marks]) or None
+        for log, own in taskless.items():
+            own.task = own.task or "/".join([*own.rest, *(own.marks if log.seed else [])]) or None
 
 
 def _name_tasks(parts: dict[Log, Parts], above: Parts, reading: Reading) -> None:
