@@ -114,6 +114,15 @@ def test_fresh_runs_everything_again_and_its_episodes_then_stand(tmp_path, monke
     assert mean_return(project.run()) == 1
 
 
+def test_nothing_from_before_a_fresh_run_comes_back(tmp_path):
+    project = Project(tmp_path, replicates=2)
+    project.run()
+    project.change(replicates=1)
+    project.run(fresh=True)
+    project.change(replicates=2)
+    assert project.run().ran == 4
+
+
 def test_a_longer_time_limit_repeats_only_what_timed_out(tmp_path):
     project = Project(tmp_path, "def run(task): time.sleep(1.2 * (task['n'] == 0)); record(1)")
     project.change(system={"timeout_s": 1})

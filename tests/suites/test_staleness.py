@@ -37,6 +37,11 @@ WAYS = {
         "nets/w3.h5",
         IN_C + "def run(_): record(in_c(f'{HERE}/{\"NETS\".lower()}/w{1 + 2}.h5'))",
     ),
+    "C, by a format, outside": (
+        "../nets/w3.h5",
+        IN_C + "def run(_): record(in_c(f'{os.path.dirname(HERE)}/nets/w{1 + 2}.h5'))",
+    ),
+    "C, by a format, above": ("../3.pt", IN_C + "def run(_): record(in_c(f'{HERE.parent}/{1 + 2}.pt'))"),
     "C, by a Path": ("../m/w", IN_C + "def run(_): record(in_c(HERE.parent / 'm' / 'w'))"),
     "C, by a join": ("../m/w", IN_C + "def run(_): record(in_c(os.path.join(HERE, '..', 'm', 'w')))"),
     "C, by a folder": ("saved/v", IN_C + "def run(_): record(in_c('saved' + chr(47) + chr(118)))"),

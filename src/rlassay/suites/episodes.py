@@ -36,7 +36,7 @@ class _Gathering:
 
     def trial(self) -> Trial:
         suite, replicates = self._suite, range(self._suite.settings.replicates)
-        if not (self._execution.fresh or suite.function):
+        if suite.function is None:
             self._reuse()
         jobs = [
             Job(case.id, given, replicate)
@@ -54,7 +54,7 @@ class _Gathering:
     def _reuse(self) -> None:
         freshness, workers = Freshness(self._store, self._present), set()
         changes: dict[Slot, str] = {}
-        for row, fault, origin in self._store.origins(self._suite.system_key):
+        for row, fault, origin in self._store.origins(self._suite.system_key, self._generation):
             slot = origin.task, origin.replicate
             wanted = self._suite.tasks.get(origin.task) == origin.input
             if not wanted or origin.replicate >= self._suite.settings.replicates or slot in self._episodes:

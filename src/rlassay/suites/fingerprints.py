@@ -73,7 +73,7 @@ def may_be_input(path: str, ignored: Collection[str]) -> bool:
     name = os.path.basename(path)
     if name.startswith(".") or name == "__pycache__" or name.endswith(OUTPUT_SUFFIXES) or path in ignored:
         return False
-    if name.endswith((".yaml", ".yml")) and os.path.isfile(path):
+    if name.endswith((".yaml", ".yml")) and os.path.isfile(path) and os.access(path, os.R_OK):
         with open(path, "rb") as stream:
             return not _SUITE_OR_GATES.search(stream.read(1 << 20))
     return True

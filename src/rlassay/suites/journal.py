@@ -7,9 +7,11 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
+from pathlib import PurePath
 from typing import Any
 
 from rlassay.suites.fingerprints import (
@@ -21,10 +23,13 @@ from rlassay.suites.fingerprints import (
     inputs_in,
     listing_digest,
     may_be_input,
+    walk,
 )
 
 _FILE_NAME = re.compile(r"\S*\.[A-Za-z]\w{0,11}")
 _LONGEST_PATH = 1024
+_PIECE_OF_A_PATH = re.compile(r"[^\s\0]{1,255}")
+_PLACEHOLDER = re.compile(r"\{[^{}]*\}|%\d*[sd]|\*+")
 _MOST_FILES_IN_A_NAMED_FOLDER = 1_000
 _MOST_FILES_IN_THE_SUITES_FOLDER = 20_000
 # A larger file that was only named is known by its stamp, or a folder of checkpoints would be read whole.
@@ -48,6 +53,7 @@ class Journal:
         self._known: set[Load] = set()
         self._stamps: dict[str, str] = {}
         self._named: set[str] = set()
+        self._endings: set[str] = set()
         self._temporary: set[str] = set()
         self._adopted: tuple[str, ...] = ()
         standard, ours = os.path.dirname(os.__file__), os.path.dirname(os.path.dirname(__file__))
@@ -91,16 +97,13 @@ class Journal:
         """A path that the system has in hand, and may give to code whose reading can't be seen."""
         if path in self._named or not self.is_own(path):
             return
-        if not os.path.isdir(path):
-            self._suspect(path)
-        elif self._may_be_a_model(path):
-            for file in islice(inputs_in(path, self._ignored), _MOST_FILES_IN_A_NAMED_FOLDER):
-                if not file.endswith(".py"):
-                    self._suspect(file)
+        for file in self._models_in(path) if os.path.isdir(path) else [path]:
+            with suppress(OSError):
+                self._suspect(file)
         self._named.add(path)
 
-    def mentioned(self, text: str, beside: str | None = None) -> None:
-        """Text that may be a path. In the source file `beside` it may be only the end of one."""
+    def mentioned(self, text: str) -> None:
+        """Text that may be a path."""
         if not text.strip("./\\") or len(text) > _LONGEST_PATH or "\n" in text or "\0" in text:
             return
         path = os.path.normpath(os.path.join(self.folder, os.path.expanduser(text)))
@@ -108,13 +111,25 @@ class Journal:
         if os.path.isabs(text) and not self._remote and os.path.isfile(path) and self._may_be_input(path):
             # A copy of the suite's folder would still load the original file.
             self.add(Load("named", path, self._digest_on_suspicion(path)))
-        if beside is not None:
-            self.named(os.path.normpath(os.path.join(os.path.dirname(beside), text.lstrip("/\\"))))
-            if _FILE_NAME.fullmatch(text) and not text.endswith(".py"):
-                ending = re.split(r"[}*/\\]|%\d*[sd]", text)[-1]
-                for file in self._files:
-                    if file.endswith(ending):
-                        self.named(file)
+
+    def mentioned_in_source(self, text: str, source: str) -> None:
+        """A string in the user's code, which may be only the middle or the end of a path."""
+        self.mentioned(text)
+        if not _PIECE_OF_A_PATH.fullmatch(text) or not text.strip("./\\"):
+            return
+        rest, homes = text.lstrip("/\\"), PurePath(source).parents
+        self.named(os.path.normpath(homes[0] / rest))
+        fixed = _PLACEHOLDER.split(rest)[0]
+        piece = rest if fixed == rest and _FILE_NAME.fullmatch(rest) else os.path.dirname(fixed)
+        if piece and "/" in text:
+            for path in (os.path.normpath(os.path.join(home, piece)) for home in (self.folder, *homes)):
+                if os.path.exists(path):
+                    self.named(path)
+        if _FILE_NAME.fullmatch(text) and not text.endswith(".py"):
+            self._endings.add(ending := os.path.basename(_PLACEHOLDER.split(text)[-1]))
+            for file in self._files:
+                if file.endswith(ending):
+                    self.named(file)
 
     def mentioned_in(self, data: Any) -> None:
         if isinstance(data, str):
@@ -147,11 +162,15 @@ class Journal:
         large = os.path.getsize(path) > _MOST_BYTES_ON_SUSPICION
         return stamp if large and not self._remote else file_digest(path)
 
-    def _may_be_a_model(self, folder: str) -> bool:
+    def _models_in(self, folder: str) -> Iterable[str]:
         """Some models are saved as folders. One that holds the project, or everything, is not such a one."""
         common = (os.path.expanduser("~"), tempfile.gettempdir(), sys.prefix, sys.base_prefix, *sys.path)
         holds_more = any(_inside(place, folder) for place in (self.folder, *common))
-        return not holds_more and not os.path.basename(folder).startswith(".")
+        if holds_more or os.path.basename(folder).startswith("."):
+            _, files = next(walk(folder), ("", []))
+            return (file for file in files if file.endswith(tuple(self._endings)))
+        found = islice(inputs_in(folder, self._ignored), _MOST_FILES_IN_A_NAMED_FOLDER)
+        return (file for file in found if not file.endswith(".py"))
 
     def _is_temporary(self, path: str) -> bool:
         parent = os.path.dirname(path)

@@ -64,18 +64,18 @@ class Store:
         self._db = connection
 
     def generation(self, system: str, fresh: bool) -> int:
-        """A fresh run starts a generation, whose episodes come before those of earlier ones."""
+        """A fresh run starts a generation, after which the episodes of earlier ones are not reused."""
         (latest,) = self._db.execute(
             "SELECT max(generation) FROM episodes WHERE system = ?", [system]
         ).fetchone()
         return int(latest or 0) + fresh
 
-    def origins(self, system: str) -> list[tuple[int, str | None, Origin]]:
+    def origins(self, system: str, generation: int) -> list[tuple[int, str | None, Origin]]:
         """The row, kind of fault and origin of each reusable episode. Of two alike, the first stands."""
         rows = self._db.execute(
             f"SELECT id, fault, {', '.join(Origin._fields)} FROM episodes "
-            "WHERE system = ? AND worker IS NOT NULL ORDER BY generation DESC, id",
-            [system],
+            "WHERE system = ? AND generation = ? AND worker IS NOT NULL ORDER BY id",
+            [system, generation],
         )
         return [(row, fault, Origin(json.loads(task), *rest)) for row, fault, task, *rest in rows]
 

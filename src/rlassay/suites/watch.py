@@ -161,7 +161,7 @@ class Watch:
     def _compiled(self, code: CodeType) -> None:
         self._sources.add(code.co_filename)
         for text in sorted(set(_texts(code.co_consts))):
-            self._journal.mentioned(text, beside=os.path.abspath(code.co_filename))
+            self._journal.mentioned_in_source(text, os.path.abspath(code.co_filename))
 
     def _not_found(self, name: str, places: list[str]) -> None:
         for place in places if self._called_directly() else ():
