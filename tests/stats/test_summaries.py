@@ -112,6 +112,11 @@ def test_an_outcome_never_seen_is_not_ruled_out():
     assert apart[0, 1].lower < 0.5
 
 
+def test_fifty_failures_do_not_prove_a_rate_of_zero():
+    found = centres(sample([[0] * 50]), "corrected", 100, rng())
+    assert (found.lower[1], found.upper[1]) == pytest.approx(stats.binomtest(0, 50).proportion_ci())
+
+
 def test_linked_copies_of_a_stratum_add_no_certainty():
     row = rng().normal(size=4)
     one, linked = (centres(sample([row] * n, n > 1), "corrected", 500, rng()) for n in (1, 6))

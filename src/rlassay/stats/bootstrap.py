@@ -127,7 +127,7 @@ def _multiplier(counts: NDArray[np.int64], variances: Floats) -> Floats:
     return np.asarray(stdtrit(freedom, 1 - _TAIL) * np.sqrt(inflation))
 
 
-def allow_for_unseen(found: Intervals, trials: int) -> Intervals:
+def allow_for_unseen(found: Intervals, trials: int | NDArray[np.int64]) -> Intervals:
     """Widen intervals of proportions to the chance of an outcome that `trials` could have missed.
 
     The bootstrap gives an outcome that it never saw no chance at all, and so an interval of no width.

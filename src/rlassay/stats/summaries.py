@@ -44,7 +44,11 @@ def centres(sample: Sample, method: Method, resamples: int, rng: Generator) -> I
     if method == "percentile":
         return found
     found.lower[-1] = np.maximum(found.lower[-1], 0)
-    return _stretched(found, np.array([_trimming_bias(values, strata), 0, 0, 0]))
+    found = _stretched(found, np.array([_trimming_bias(values, strata), 0, 0, 0]))
+    if np.isin(values, (0, 1)).all():
+        total, least = strata.unit_counts.sum(), strata.unit_counts.min()
+        return allow_for_unseen(found, np.array([total, total, least, total]))
+    return found
 
 
 def interquartile_means(sample: Sample, method: Method, resamples: int, rng: Generator) -> Intervals:
