@@ -8,7 +8,7 @@ import json
 import random
 from pathlib import Path
 
-from policy import remind  # type: ignore[import-not-found]
+from policy import remind
 
 LOGGER = {"text": 0.5, "letter": 0.3, "call": 0.2}
 # By age and whether the patient has missed an appointment before.
