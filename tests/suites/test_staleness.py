@@ -156,12 +156,13 @@ def test_a_crash_stands_until_something_that_it_might_have_loaded_changes(tmp_pa
     assert mean_return(project.run()) == 2
 
 
-def test_outputs_and_unrelated_files_repeat_nothing_and_the_folder_can_move(tmp_path):
+def test_outputs_and_unrelated_files_repeat_nothing_and_the_folder_can_move(tmp_path, monkeypatch):
+    monkeypatch.setenv("CALLS", "calls.txt")
     code = """
         import tempfile
 
         def run(task):
-            with open("calls.txt", "a") as log: log.write("called")
+            with open(os.environ["CALLS"], "a") as log: log.write("called")
             (HERE / "last.json").write_text(str(task))
             with tempfile.TemporaryDirectory() as scratch:
                 Path(scratch, "x").write_text(str(task["n"]))

@@ -104,7 +104,8 @@ class Freshness:
             if position != expected:
                 return _Sound(expected, None)
             output = load.kind == "wrote" or (load.kind == "named" and load.name in self._written[run])
-            if output or (now := self._present.digest(load)) == load.digest:
+            now = load.digest if output else self._present.digest(load)
+            if now.removeprefix(NAMES_A_PATH) == load.digest.removeprefix(NAMES_A_PATH):
                 continue
             if load.kind == "variable" and NAMES_A_PATH not in now + load.digest:
                 self._other_variables.setdefault(worker, set()).add(load.name)

@@ -117,8 +117,8 @@ class Journal:
         self.mentioned(text)
         if not _PIECE_OF_A_PATH.fullmatch(text) or not text.strip("./\\"):
             return
-        rest, homes = text.lstrip("/\\"), PurePath(source).parents
-        self.named(os.path.normpath(homes[0] / rest))
+        rest, homes = text.lstrip("/\\"), [str(parent) for parent in PurePath(source).parents]
+        self.named(os.path.normpath(os.path.join(homes[0], rest)))
         fixed = _PLACEHOLDER.split(rest)[0]
         piece = rest if fixed == rest and _FILE_NAME.fullmatch(rest) else os.path.dirname(fixed)
         if piece and "/" in text:
