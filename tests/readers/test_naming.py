@@ -54,13 +54,25 @@ def test_variants_stay_apart(tmp_path, layout, algorithms):
     assert counts(read(tree(tmp_path, layout, algorithms, ["t"]))) == dict.fromkeys(algorithms, 3)
 
 
-@pytest.mark.parametrize("names", [("batch_3", "batch_5"), ("dqn_64", "dqn_128"), ("lr_1e-3", "lr_1e-4")])
+@pytest.mark.parametrize(
+    "names", [("batch_3", "batch_5"), ("dqn_64", "dqn_128"), ("lr_1e-3", "lr_1e-4"), ("ppo", "ppo_reward")]
+)
 def test_a_setting_is_not_a_run_number(tmp_path, names):
     assert counts(read(tree(tmp_path, "{a}.csv", names, ["t"], [0]))) == dict.fromkeys(names, 1)
 
 
 @pytest.mark.parametrize(
-    "layout", ["{a}_{s}/progress.csv", "{a}/{s}/PPO_1/progress.csv", "{a}/brave-sun-{s}.csv"]
+    "layout",
+    [
+        "{a}_{s}/progress.csv",
+        "{a}/{s}/PPO_1/progress.csv",
+        "{a}/brave-sun-{s}.csv",
+        "{a}/r{s}.csv",
+        "{s}/{a}.csv",
+        "{a}{s}.csv",
+        "{a}_{s}/per_episode.csv",
+        "algo={a},seed={s}/log.csv",
+    ],
 )
 def test_numbered_runs(tmp_path, layout):
     assert counts(read(tree(tmp_path, layout, tasks=["t"]))) == {"ppo": 3, "sac": 3}
@@ -147,6 +159,11 @@ def test_logs_without_a_task_join_the_only_one(tmp_path):
     monitor(tmp_path / "ppo/monitor.csv", noise(0))
     curve(tmp_path / "sac/progress.csv", noise(1))
     assert {run.task for run in read(tmp_path).runs} == {"CartPole-v1"}
+
+
+def test_a_file_for_each_phase_of_each_run(tmp_path):
+    evidence = read(tree(tmp_path, "{a}_{s}_{t}_rewards.csv", tasks=("train", "eval")))
+    assert counts(evidence) == {"ppo": 3, "sac": 3} and all(run.train and run.test for run in evidence.runs)
 
 
 def test_several_paths(tmp_path):

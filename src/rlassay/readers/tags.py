@@ -108,16 +108,14 @@ def is_test_path(path: Path, reading: Reading) -> bool:
     """The file, or a folder beneath the user's, is named for tests: `eval/monitor.csv`, `ppo_test.csv`."""
     *folders, name = reading.relative(path).split("/")
     own = [] if "tfevents" in name else words(name.removesuffix(path.suffix).removesuffix(".monitor"))
-    if phase := phase_in(" ".join(own[:1] + own[-1:])):
+    if phase := phase_in(" ".join(own[:1] + own[-2:])):
         return phase == "test"
     for depth, folder in enumerate(folders, 1):
-        ends = TEST.intersection(words(folder)[:1] + words(folder)[-1:])
+        if any(word in TEST and word.startswith("eval") for word in words(folder)[:1] + words(folder)[-1:]):
+            return True
         # A folder called "test" is as likely to hold a trial run, unless it is a run's own or has a twin.
-        twin = reading.root.joinpath(*folders[: depth - 1], folder.replace("test", "train"))
-        own_folder = depth == len(folders) > 1 and folder.casefold() in TEST
-        if ends - {"test", "tests", "testing"} or (
-            ends and (own_folder or ("test" in folder and twin.is_dir()))
-        ):
+        twin = reading.root.joinpath(*folders[: depth - 1], "train")
+        if folder.casefold() in TEST and (depth == len(folders) > 1 or twin.is_dir()):
             return True
     return False
 

@@ -174,4 +174,5 @@ def _rolling_means(series: Series) -> np.ndarray:
 def _echoes(raw: Series, means: np.ndarray, probes: Series) -> bool:
     ends = np.searchsorted(raw.step, probes.step, side="right")
     nearby = means[(ends[:, None] - np.arange(1, _MOST_WORKERS + 1)).clip(0)]
-    return bool(np.isclose(nearby, probes.value[:, None], rtol=1e-6, atol=1e-6).any(axis=1).all())
+    errors = np.abs(nearby - probes.value[:, None]).min(axis=1)
+    return bool((errors <= 1e-6 * (1 + np.abs(probes.value))).all())

@@ -17,9 +17,39 @@ _TASK_WORDS = {"task", "env", "game", "level", "scenario", "map", "maze"}
 
 def split_run_numbers(parts: dict[Log, Parts]) -> None:
     """The 2 of `PPO_2` or `ppo/2` numbers a run, but that of `batch_2` or `top_2/seed1` does not."""
-    numbered = _split_numbers(list(parts.values()), -1)
+    paths = [own for own in parts.values() if own.rest]
+    _drop_shared_endings(paths)
+    numbered = _split_numbers(paths, -1)
     # `ppo/1/PPO_1`: behind the tool's own number stands the user's.
     _split_numbers([own for own in numbered if own.rest and own.rest[-1].isupper()], -2)
+    _split_glued_numbers(paths)
+
+
+def _drop_shared_endings(paths: list[Parts]) -> None:
+    """What ends every path, such as the file's name, hides the run's number behind it."""
+    while len({tuple(own.rest) for own in paths}) > 1 and len({own.rest[-1] for own in paths}) == 1:
+        if min(len(own.rest) for own in paths) == 1 or is_algorithm(paths[0].rest[-1]):
+            break
+        for own in paths:
+            own.rest.pop()
+    endings = [re.search(r"(?i)[_. -](rewards?|returns?|results?|curves?)$", own.rest[-1]) for own in paths]
+    if all(endings):
+        for own, ending in zip(paths, filter(None, endings), strict=True):
+            own.rest[-1] = own.rest[-1][: ending.start()]
+
+
+def _split_glued_numbers(parts: list[Parts]) -> None:
+    """`ppo1`, `ppo2` and `ppo3` are runs, though PPO1 and PPO2 alone are algorithms."""
+    siblings = defaultdict(list)
+    for own in parts:
+        found = (
+            re.fullmatch(r"(.+?)(\d\d?)", own.rest[-1]) if own.rest and not (own.seed or own.marks) else None
+        )
+        if found and found[1].casefold() in ALGORITHMS - SETTINGS:
+            siblings[*own.rest[:-1], found[1], own.task].append((own, found))
+    for family in siblings.values():
+        for own, found in family if len(family) > 2 else []:
+            own.rest[-1], own.marks = found[1], [found[2]]
 
 
 def _split_numbers(parts: list[Parts], at: int) -> list[Parts]:
@@ -104,7 +134,7 @@ def _split_crossed_names(names: list[str]) -> list[list[str]]:
 
 
 def _assign(parts: dict[Log, Parts], levels: list[list[str]], taskless: bool, reading: Reading) -> None:
-    main = max(levels, key=_looks_like_algorithms)
+    main = max(levels, key=lambda level: (_looks_like_algorithms(level), not _is_numbering(level)))
     sure = any(map(_looks_like_algorithms, levels))
     marked = all(own.seed or own.marks or log.run for log, own in parts.items())
     naming, tasks, runs = (list[list[str]]() for _ in range(3))
@@ -114,6 +144,8 @@ def _assign(parts: dict[Log, Parts], levels: list[list[str]], taskless: bool, re
             naming.append(level)
         elif pairs == len(set(main)):
             continue  # It only groups the algorithms, as `on_policy/ppo` does.
+        elif not marked and _is_numbering(level):
+            runs.append(level)
         elif pairs > len(set(level)) and taskless:
             tasks.append(level)
         else:
@@ -124,6 +156,13 @@ def _assign(parts: dict[Log, Parts], levels: list[list[str]], taskless: bool, re
         log.algorithm = "/".join(level[at] for level in naming)
         own.task = "/".join(level[at] for level in tasks) or own.task
         own.marks += [level[at] for level in runs]
+
+
+def _is_numbering(level: Sequence[str]) -> bool:
+    """`r1`, `r2` and `r3`, but not `level1` or `lr2`."""
+    stems = {re.sub(r"\d+$", "", name).casefold().rstrip("_-") for name in level}
+    numbered = all(re.fullmatch(r"[^\d]*\d+", name) for name in level)
+    return numbered and len(stems) == 1 and not stems & (SETTINGS | _TASK_WORDS)
 
 
 def _looks_like_algorithms(level: Sequence[str]) -> float:

@@ -106,4 +106,5 @@ def _spell_alike(logs: Iterable[Log], role: str) -> None:
 def _run_name(log: Log, own: Parts) -> str:
     if log.seed or own.marks:
         return log.seed or "_".join(own.marks)
-    return own.rest[-1] if own.rest and own.rest[-1] not in str(log.algorithm) else "1"
+    spare = own.rest and (log.declared or own.rest[-1] not in str(log.algorithm))
+    return own.rest[-1] if spare else "1"

@@ -10,8 +10,11 @@ from rlassay.readers.words import ALGORITHMS, CONTAINERS, TASKS, TEST, TRAIN, wo
 
 _SUFFIX = re.compile(r"(\.monitor)?\.(csv|tsv|txt|json|jsonl|ndjson|parquet|pq|npz|hdf5)$", re.IGNORECASE)
 _PHASE = "|".join(sorted(TRAIN | TEST))
-_CONTENTS = "progress|monitor|log|rewards?|returns?|results?|curves?"
-_IN_FILE_NAME = re.compile(rf"^(?:{_PHASE})[_. -]|(?:[_. -](?:{_PHASE}|{_CONTENTS}))+$", re.IGNORECASE)
+# `ppo_eval_rewards.csv` is of the same run as `ppo_train_rewards.csv`, but `ppo_reward.csv` not of `ppo.csv`.
+_IN_FILE_NAME = re.compile(
+    rf"^(?:{_PHASE})[_. -]|[_. -](?:{_PHASE})(?=(?:[_. -][a-z]+)?$)|[_. -](?:progress|monitor|log)$",
+    re.IGNORECASE,
+)
 _IN_FOLDER_NAME = re.compile(r"^(?:train|eval)[_-]|[_-](?:train|eval)$", re.IGNORECASE)
 _BEFORE, _AFTER = r"(?<![^\W_])", r"(?![^\W_])"
 _TOOL_FOLDERS = (
@@ -28,6 +31,7 @@ _VERSIONED_TASK = re.compile(
     rf"{_BEFORE}(?:{_FAMILY_TASK}|[a-z]+(?:-[a-z]+)+|[A-Za-z][A-Za-z\d]*)-v\d+{_AFTER}"
 )
 _KNOWN_TASK = re.compile(rf"{_BEFORE}(?:{TASKS})(?:[_-]?v\d+)?{_AFTER}", re.IGNORECASE)
+_ALGORITHM_KEY = re.compile(rf"{_BEFORE}(?:algo|algorithm|agent|method)=", re.IGNORECASE)
 _KEYED_TASK = re.compile(rf"{_BEFORE}(?:env|task|game)(?:_id|_name)?=([^,_]+)", re.IGNORECASE)
 _SEED = re.compile(
     rf"(?:{_BEFORE}(?:seed[ _=-]?|s)|(?<=[a-z\d])seed_?)(\d+){_AFTER}(?!\.\d)(?:_\d$)?", re.IGNORECASE
@@ -98,7 +102,7 @@ def take_apart(names: tuple[str, ...], task: str | None) -> Parts:
             parts.seed = tool.groupdict().get("seed", parts.seed)
             parts.marks = [tool["run"]]
             continue
-        name = _without_task(name, task or parts.task, parts)
+        name = _without_task(_ALGORITHM_KEY.sub("", name), task or parts.task, parts)
         if seed := next((found for found in _SEED.finditer(name) if _gist(found) in seeds), None):
             parts.seed, name = seed[1], _cut(name, *seed.span())
         while mark := _RUN_MARK.search(name):
