@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, Field, FiniteFloat
+from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat
 
 from rlassay.inputs.yaml_file import Settings
 
@@ -21,6 +21,8 @@ Discount = Annotated[float, Field(ge=0, le=1)]
 
 class Evaluator(Settings):
     """`criterion` names the metric, by default after the `type`. `method` overrides the suite's."""
+
+    model_config = ConfigDict(defer_build=True)  # a suite uses few of them, and building them all is slow
 
     type: str
     criterion: str | None = Field(None, min_length=1)

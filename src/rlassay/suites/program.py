@@ -167,7 +167,8 @@ def _seed_global_generators(seed: int) -> None:
 
 
 def _interrupt(*_: object) -> None:
-    raise _TimeIsUp
+    if running:
+        raise _TimeIsUp
 
 
 def _describe(error: BaseException) -> str:

@@ -17,13 +17,13 @@ from rlassay.suites.program import Fault
 STORE_FILE = Path(".rlassay", "episodes.sqlite")
 VERSION = 1
 _WAIT_S = 60.0
+# Episodes have no index, which would double the pages that each one's transaction writes.
 _SCHEMA = (
     """CREATE TABLE episodes (
         id INTEGER PRIMARY KEY, system TEXT NOT NULL, generation INTEGER NOT NULL,
         task TEXT NOT NULL, input TEXT NOT NULL, replicate INTEGER NOT NULL,
         worker TEXT, loaded INTEGER, seconds REAL NOT NULL, limit_s REAL NOT NULL,
         fault TEXT, reason TEXT, cost REAL, success INTEGER, rewards BLOB, record BLOB)""",
-    "CREATE INDEX episodes_of_system ON episodes (system)",
     """CREATE TABLE loads (
         worker TEXT, position INTEGER, kind TEXT NOT NULL, name TEXT NOT NULL, digest TEXT NOT NULL,
         PRIMARY KEY (worker, position)) WITHOUT ROWID""",
@@ -155,6 +155,7 @@ def _prepare(connection: sqlite3.Connection, file: Path) -> None:
         raise InputError(problem, file=file, remedy="Upgrade rlassay")
     _log_ahead(connection)
     connection.execute("PRAGMA synchronous = NORMAL")
+    connection.execute("PRAGMA wal_autocheckpoint = 10000")  # each checkpoint waits for the disk
     with connection:
         connection.execute("BEGIN IMMEDIATE")
         if connection.execute("PRAGMA user_version").fetchone() == (0,):
