@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.error import ResetNeeded
-from gymnasium.utils.env_checker import check_env
+from gymnasium.utils.env_checker import check_env, data_equivalence
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,7 +16,7 @@ from rlassay.epidemic import ENV_ID, names
 from rlassay.epidemic.env import EpidemicEnv
 from rlassay.epidemic.policies import FIXED_POLICIES, rule
 from rlassay.records import simulation
-from tests.epidemic.helpers import VACCINATE, played, started
+from tests.epidemic.helpers import VACCINATE, people_of, played, started
 
 
 def test_gymnasiums_checker_only_remarks_on_the_action_box():
@@ -119,8 +119,8 @@ def test_threads_do_not_change_a_large_world():
     settings = {"people": 100_000, "days": 21, "exposed_share": 0.2, "bed_share": 0.002}
     (one, _), (three, _) = (played([1, 2, *VACCINATE[2:]], threads=count, **settings) for count in (1, 3))
     assert one.trace()["hospitalised"].max() == 0.002
-    for first, second in zip(one.outbreak.world, three.outbreak.world, strict=True):
-        assert first.tobytes() == second.tobytes()
+    assert data_equivalence(one.trace(), three.trace(), exact=True)
+    assert data_equivalence(people_of(one.outbreak.world), people_of(three.outbreak.world), exact=True)
 
 
 def test_the_rule_reads_its_thresholds_at_the_observations_precision():
@@ -165,6 +165,8 @@ def test_people_are_conserved_and_supplies_hold_in_any_world(parameters, action,
     env, episode = played(action, seed, **parameters)
     people, days = parameters["people"], env.outbreak.world.days
     counts = days["counts"]
+    # Compiled code does not check its arguments' types after the first call.
+    assert [part.dtype for part in env.outbreak.world] == [part.dtype for part in started().outbreak.world]
     assert (counts >= 0).all() and (counts.sum(axis=1) == people).all()
     assert (np.diff(counts[:, names.SUSCEPTIBLE]) <= 0).all() and (np.diff(counts[:, names.DEAD]) >= 0).all()
     assert counts[:, names.HOSPITALISED].max() <= env.parameters.beds

@@ -47,6 +47,7 @@ def _close_day(blocks: Array, rules: Record, town: Record, today: Record) -> Non
 def run_phases(world: World, first: int, end: int, first_block: int, end_block: int) -> None:
     """Run a stretch of phases, which are numbered from the episode's start."""
     rules, town, blocks = world.rules[0], world.town[0], world.blocks
+    at_home = blocks[first_block].home_pressure  # one block's serves for all, and so stays in the cache
     for moment in range(first, end):
         tick, phase = divmod(moment, PHASES)
         day, hour = divmod(tick, rules.ticks_per_day)
@@ -67,8 +68,8 @@ def run_phases(world: World, first: int, end: int, first_block: int, end_block: 
                 block = blocks[index]
                 if rules.work_starts <= hour < rules.work_ends:
                     clock_in(block, locked)
-                shed_at_home(block, presence)
-                infect(block, rules, town, world.pressure, presence, part, tick)
+                shed_at_home(block, at_home, presence)
+                infect(block, rules, town, at_home, world.pressure, presence, part, tick)
                 progress(block, rules, town, tick)
                 if ends_day:
                     settle_accounts(block, rules)

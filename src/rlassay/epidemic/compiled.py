@@ -6,14 +6,16 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit, typeof
-from numba.extending import register_jitable
+from llvmlite import ir
+from numba import njit, typeof, types
+from numba.core.cgutils import int32_t, voidptr_t
+from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The kernels allocate nothing, so they need no reference counts (`_nrt`), which would cost more than a small
 # world's tick. The compiler may fuse a multiplication with an addition, but never reorder a sum.
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"contract"},
@@ -27,7 +29,7 @@ _DIGEST = sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:
 
 def kernel(function: Function) -> Function:
     """Compile a function into the compiled functions that call it. From Python it is the plain function."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    return register_jitable(**_OPTIONS)(function)
 
 
 def entry_point(function: Function) -> Function:
@@ -48,5 +50,19 @@ def entry_point(function: Function) -> Function:
             machine_code = dispatcher.compile(tuple(map(typeof, arguments)))
         return machine_code(*arguments)
 
-    call.dispatcher = dispatcher
     return cast(Function, call)
+
+
+@intrinsic
+def prefetch(_: Any, column: Any, index: Any) -> Any:
+    """In compiled code, `prefetch(column, index)` asks for an element to be cached, and does not wait."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        first = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(first, [arguments[1]]), voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [voidptr_t, int32_t, int32_t, int32_t])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [voidptr_t], kind)
+        to_read, keep_close, is_data = int32_t(0), int32_t(3), int32_t(1)
+        builder.call(function, [address, to_read, keep_close, is_data])
+
+    return types.void(column, types.intp), emit

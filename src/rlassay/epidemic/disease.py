@@ -6,7 +6,7 @@ from typing import Any
 from numpy import int64
 
 from rlassay.epidemic import draws
-from rlassay.epidemic.compiled import kernel
+from rlassay.epidemic.compiled import kernel, prefetch
 from rlassay.epidemic.names import (
     ASYMPTOMATIC,
     DEAD,
@@ -39,6 +39,22 @@ def _swap_rows(block: Record, one: Row, other: Row) -> None:
         byte[one], byte[other] = byte[other], byte[one]
     block.due[one], block.due[other] = block.due[other], block.due[one]
     block.row_of[block.member[one]], block.row_of[block.member[other]] = one, other
+
+
+@kernel
+def note_change(block: Record, found: int, row: Row) -> int:
+    """List a row as about to change compartment, and fetch it while the search for others goes on."""
+    block.changing[found] = row
+    for short in (block.member, block.home):
+        prefetch(short, row)
+    for place in (block.workplace, block.route):
+        prefetch(place, row)
+    for real in (block.resistance, block.caution):
+        prefetch(real, row)
+    for byte in (block.decade, block.traits, block.plan, block.stage, block.shifts):
+        prefetch(byte, row)
+    prefetch(block.due, row)
+    return found + 1
 
 
 @kernel
@@ -86,16 +102,15 @@ def progress(block: Record, rules: Record, town: Record, tick: int) -> None:
     found = 0
     for row in range(block.cases_start, block.cases_end):
         if block.due[row] == tick:
-            block.changing[found] = row
-            found += 1
+            found = note_change(block, found, row)
     for index in range(found - 1, -1, -1):  # last first, so that no swap moves a row that is still to come
-        row = int64(block.changing[index])
-        stage = _next_stage(block, rules, town, row)
+        changing = int64(block.changing[index])
+        stage = _next_stage(block, rules, town, changing)
         if stage == HOSPITALISED:
-            block.arriving[block.arrivals] = block.member[row]
+            block.arriving[block.arrivals] = block.member[changing]
             block.arrivals += 1
         else:
-            enter(block, rules, town, row, stage, tick)
+            enter(block, rules, town, changing, stage, tick)
 
 
 @kernel

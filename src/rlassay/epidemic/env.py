@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Space
 from numpy.typing import NDArray
 
 from rlassay.epidemic.names import ACTION_NAMES, OBSERVATION_NAMES
@@ -18,7 +18,7 @@ from rlassay.epidemic.world import Array
 Vector = NDArray[np.float32]
 
 
-def spaces_for(parameters: Parameters) -> tuple[Box, Box]:
+def spaces_for(parameters: Parameters) -> tuple[Space[Any], Space[Any]]:
     """The observation space and the action space."""
     return Box(0, 1, (len(OBSERVATION_NAMES),)), Box(0, parameters.days_per_step, (len(ACTION_NAMES),))
 

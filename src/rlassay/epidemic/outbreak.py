@@ -45,7 +45,7 @@ class Outbreak:
         ]
         # The next step sets its own windows, so one that runs past this step's end stops there.
         town = self.world.town
-        town["step_start"], town["windows"].flat = self.day * per_day, ticks
+        town["step_start"][0], town["windows"].flat[:] = self.day * per_day, ticks
         days = range(self.day, min(self.day + week, self.parameters.days))
         clock.run_days(self.world, days, per_day, threads)
 

@@ -7,7 +7,7 @@ from numpy import int64, uint64
 
 from rlassay.epidemic import draws
 from rlassay.epidemic.compiled import kernel
-from rlassay.epidemic.disease import enter
+from rlassay.epidemic.disease import enter, note_change
 from rlassay.epidemic.names import ASYMPTOMATIC, COMPARTMENTS, EXPOSED, MILD, PRESYMPTOMATIC, SEVERE
 from rlassay.epidemic.rules import AT_HOME, AWAY, COMMUTE, EVENING, NIGHT, ON_BUS
 from rlassay.epidemic.world import Array, Record, Row
@@ -51,23 +51,30 @@ def shed_in_public(
 
 
 @kernel
-def shed_at_home(block: Record, presence: Array) -> None:
+def shed_at_home(block: Record, at_home: Array, presence: Array) -> None:
     for home in range(block.homes):
-        block.home_pressure[home] = 0
+        at_home[home] = 0
     for row in range(block.cases_start, block.cases_end):
         plan, stage = block.plan[row], block.stage[row]
-        block.home_pressure[block.home[row]] += _ROAMS[stage] * presence[plan, AT_HOME] + _HOUSEBOUND[stage]
+        at_home[block.home[row]] += _ROAMS[stage] * presence[plan, AT_HOME] + _HOUSEBOUND[stage]
     for home in range(block.homes):
-        block.home_pressure[home] *= block.home_rate[home]
+        at_home[home] *= block.home_rate[home]
 
 
 @kernel
 def infect(
-    block: Record, rules: Record, town: Record, pressure: Array, presence: Array, part: int, tick: int
+    block: Record,
+    rules: Record,
+    town: Record,
+    at_home: Array,
+    pressure: Array,
+    presence: Array,
+    part: int,
+    tick: int,
 ) -> None:
     shops, found = _shops_now(town, tick), 0
     for row in range(block.cases_start):
-        felt = block.home_pressure[block.home[row]]
+        felt = at_home[block.home[row]]
         if part != NIGHT:
             plan = block.plan[row]
             felt *= presence[plan, AT_HOME]
@@ -76,7 +83,6 @@ def infect(
                 felt += presence[plan, ON_BUS] * pressure[block.route[row]]
         block.resistance[row] -= felt
         if block.resistance[row] < 0:
-            block.changing[found] = row
-            found += 1
+            found = note_change(block, found, row)
     for index in range(found - 1, -1, -1):  # last first, so that no swap moves a row that is still to come
         enter(block, rules, town, int64(block.changing[index]), EXPOSED, tick)

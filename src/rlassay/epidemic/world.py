@@ -42,7 +42,7 @@ _BY_HOME = {
     "stock": np.float32,
     "is_poor": np.uint8,
     "home_rate": np.float32,  # the pressure that one infectious member adds in a tick
-    "home_pressure": np.float32,
+    "home_pressure": np.float32,  # scratch space
 }
 _LISTS = {
     "row_of": np.uint16,  # by member
