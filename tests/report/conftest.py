@@ -11,7 +11,7 @@ from rlassay.api.study import StudyReport
 from rlassay.ranking.study_result import study_result
 from rlassay.records.simulation import COMPARTMENTS, WINDOWS
 from rlassay.records.study_folder import Ending, Manifest, Scores
-from tests.report.helpers import AWKWARD, comparison, curves
+from tests.report.helpers import AWKWARD, comparison, curves, scores
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
@@ -25,8 +25,8 @@ def _study(ranking):
     task, endings = ranking.tasks[0].name, []
     for name, level in {"steady": 2.9, "jumpy": 2.5, "lazy": 2.4, "do-nothing": 2.0, "rule": 2.9}.items():
         for seed in range(3) if name in ranking.contenders else [None]:
-            scores = Scores(returns=(15 * level + rng.normal(0, 0.3, 8)).tolist(), lengths=[15] * 8)
-            worlds = {"clean": scores, "disturbed": scores, "traces": traces, "versions": {"jax": "0.5"}}
+            found = Scores(returns=(15 * level + rng.normal(0, 0.3, 8)).tolist(), lengths=[15] * 8)
+            worlds = {"clean": found, "disturbed": found, "traces": traces, "versions": {"jax": "0.5"}}
             endings.append(Ending(task=task, algorithm=name, seed=seed, **worlds))
     manifest = Manifest(settings={"seed": 7}, scenarios={task: {}}, algorithms={}, seeds={})
     return StudyReport.of(study_result(ranking, manifest, endings))
@@ -37,14 +37,16 @@ def results(reference):
     """Each kind of result by name, made when it is first asked for."""
     tank = reference / "tank/steps.csv", reference / "tank/domain.yaml"
     log = pl.DataFrame({"r": [0, 1, 1, 0] * 50, "p": [0.5, 0.25, 0.5, 0.8] * 50})
-    many = curves([f"algorithm_{at}" for at in range(30)], [f"game {at}" for at in range(60)], 2, 1)
     makers = {
         "tank": lambda: rlassay.rank(*tank),
         "study": lambda: _study(result("tank")),
         "explain": lambda: rlassay.explain(*tank, algorithm="steady"),
         "one": lambda: rlassay.rank(curves(["only"], runs=1)),
         "eight": lambda: rlassay.rank(curves("ABCDEFGH", ["cart", "pole"]), resamples=200),
-        "many": lambda: rlassay.rank(many.drop("step").rename({"value": "score"}), resamples=200),
+        "thirty": lambda: rlassay.rank(
+            scores([f"algorithm_{at}" for at in range(30)], runs=2), resamples=200
+        ),
+        "sixty": lambda: rlassay.rank(scores("ABC", [f"game {at}" for at in range(60)], 2), resamples=200),
         "awkward": lambda: rlassay.rank(curves(AWKWARD, AWKWARD[:1]), resamples=200),
         "compare": lambda: comparison(*AWKWARD[:3]),
         "offpolicy": lambda: rlassay.evaluate_log(

@@ -25,6 +25,10 @@ def curves(algorithms, tasks=("cart",), runs=4, points=12):
     )
 
 
+def scores(algorithms, tasks=("cart",), runs=4):
+    return curves(algorithms, tasks, runs, points=1).drop("step").rename({"value": "score"})
+
+
 def comparison(name="reward", task="t1", reason="timed out", state="FAIL", **more):
     tasks = (TaskValue(task, 1.0, 4.0), TaskValue("t2", 5.0, 2.0), TaskValue("t3", None, 2.0))
     missing = (MissingCases(reason, 1, ("t3",)),)

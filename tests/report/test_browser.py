@@ -9,7 +9,7 @@ import pytest
 import rlassay
 from tests.report.helpers import AWKWARD, curves
 
-KINDS = ["study", "explain", "one", "eight", "many", "awkward", "compare", "offpolicy"]
+KINDS = ["study", "explain", "one", "eight", "thirty", "sixty", "awkward", "compare", "offpolicy"]
 OPEN_ALL = "document.querySelectorAll('details').forEach(details => details.open = true)"
 OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
 
@@ -49,7 +49,7 @@ def test_it_fits_a_phone_and_a_sheet_of_paper(visit, pages, kind):
     assert page.evaluate(OVERFLOW) <= 0
 
 
-@pytest.mark.parametrize("kind", ["study", "one", "eight", "many"])
+@pytest.mark.parametrize("kind", ["study", "eight", "thirty", "sixty"])
 def test_the_verdict_and_the_ranking_are_on_the_first_screen(visit, pages, results, kind):
     page, expected = visit(pages(kind)), results(kind).to_dict()
     assert page.inner_text("h1") == expected["verdict"]
@@ -58,7 +58,7 @@ def test_the_verdict_and_the_ranking_are_on_the_first_screen(visit, pages, resul
         box = page.locator(part).bounding_box()
         assert box["y"] + box["height"] <= 720, part
     marked = [row[1] for row in cells(page, "#board") if row[-1] in ("contender", "winner")]
-    assert marked == ([] if kind == "one" else expected["contenders"])
+    assert marked == expected["contenders"]
 
 
 @pytest.mark.parametrize(

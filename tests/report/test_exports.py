@@ -14,7 +14,7 @@ from rlassay.report.content.cells import aligned, amount, figure, label, words
 from rlassay.report.exports.folder import write_exports
 from rlassay.report.exports.tables import as_csv, as_latex, as_markdown
 from rlassay.report.privacy import shareable
-from tests.report.helpers import AWKWARD, Page, curves
+from tests.report.helpers import AWKWARD, Page, scores
 
 names = st.one_of(
     st.sampled_from(AWKWARD), st.text(" ab1_*`[]()<>&;|\\$=+-@'\"#!~{}%^\n,", min_size=1, max_size=12)
@@ -27,8 +27,7 @@ def sheet_of(name, file="t"):
 
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
-    scores = curves(AWKWARD, points=1).drop("step").rename({"value": "score"})
-    result, folder = rlassay.rank(scores, resamples=200), tmp_path_factory.mktemp("exported")
+    result, folder = rlassay.rank(scores(AWKWARD), resamples=200), tmp_path_factory.mktemp("exported")
     return result, folder, result.export(folder)
 
 
@@ -108,6 +107,7 @@ def test_exports_repeat_to_the_byte(results, tmp_path):
 
 def test_a_column_has_one_number_of_decimals():
     values = [2.9, 2.92341, -0.00001, None]
-    assert list(map(aligned(values), values)) == ["2.900", "2.923", "0.000", "-"]
+    assert list(map(aligned(values), values)) == ["2.90", "2.92", "0.00", "-"]
+    assert list(map(aligned(values[:2]), values[:2])) == ["2.900", "2.923"]
     assert aligned([17215.2])(17215.2) == "17,215"
     assert aligned([2e-12])(2e-12) == "2e-12"

@@ -9,7 +9,7 @@ import pytest
 import rlassay
 from rlassay.ranking.metrics import BUILT_IN
 from rlassay.report.content import glossary
-from tests.report.helpers import AWKWARD, Page, comparison, curves
+from tests.report.helpers import AWKWARD, Page, comparison, curves, scores
 
 
 def test_the_page_is_closed_to_the_outside(pages):
@@ -48,6 +48,11 @@ def test_an_off_policy_page_gives_the_weights_and_assumptions(results, pages):
     assert "nothing is approved" in text
 
 
+def test_flags_in_messages_are_set_as_code_and_stay_text():
+    html = comparison(notes=("Use `--x <b>`.",))._repr_html_()
+    assert "Use <code>--x &lt;b&gt;</code>." in html
+
+
 def test_a_comparison_names_worse_tasks_and_missing_cases(pages):
     page = Page(pages("compare").read_text(encoding="utf-8"))
     assert page.tags.count("script") == 1
@@ -73,13 +78,20 @@ def test_awkward_evidence_still_makes_a_page(tmp_path):
     """No shared task, a run that stopped early, a flat curve, a single point, and plain scores."""
     stopped = curves("AB", ["cart"]).filter((pl.col("run") > 0) | (pl.col("step") < 3000))
     flat = curves("AC", ["flat"], runs=2).with_columns(value=1.0)
-    scores = pl.DataFrame({"algorithm": ["B", "C"], "task": "scored", "run": 0, "score": [1e-12, 2e-12]})
-    result = rlassay.rank([stopped, flat, curves("BC", ["dot"], points=1), scores])
+    tiny = scores("BC", ["scored"], 1).with_columns(pl.col("score") * 1e-12)
+    result = rlassay.rank([stopped, flat, curves("BC", ["dot"], points=1), tiny])
     text = Page(result.save_html(tmp_path / "r.html").read_text(encoding="utf-8")).text
     assert "no task on which all of them can be compared" in text
     assert "2 runs failed or stopped early" in text
     assert all(f"Reward ranking on {task}" in text for task in ("cart", "flat", "dot", "scored"))
     assert not re.search(r"\b(nan|inf|None)\b", text)
+
+
+def test_one_run_each_gives_a_page_with_no_intervals(tmp_path):
+    file = rlassay.rank(scores("AB", runs=1)).save_html(tmp_path / "r.html")
+    text = Page(file.read_text(encoding="utf-8")).text
+    assert "There are no intervals" in text
+    assert "there is no spread to show" in text
 
 
 def test_a_simulation_has_a_page(cli, tmp_path):
@@ -131,8 +143,8 @@ def test_a_failed_report_leaves_the_old_one(results, tmp_path, monkeypatch):
 
 def test_ranking_alone_imports_no_drawing_library(cases):
     program = (
-        "import sys, rlassay; result = rlassay.rank(sys.argv[1]); str(result), repr(result), result.to_json();"
-        "print({'matplotlib', 'jinja2'} & set(sys.modules))"
+        "import sys, rlassay; result = rlassay.rank(sys.argv[1]);"
+        "str(result), repr(result), result.to_json(); print({'matplotlib', 'jinja2'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", program, cases / "five-seeds"]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "set()\n"

@@ -19,6 +19,7 @@ def _someone(monkeypatch):
         (r"at \\fileserver\share\run.csv", "at …/run.csv"),
         ('File "/opt/venv/lib/env.py", line 3', 'File "…/env.py", line 3'),
         ("from /data/a/x.csv and /data/b/y.csv", "from …/x.csv and …/y.csv"),
+        ("/data/a/x.csv or logs/y.csv", "…/x.csv or logs/y.csv"),
         ("path=~/runs/a.csv", "path=…/a.csv"),
         ("file:///mnt/jo/a.csv", "…/a.csv"),
         ("in /home/jo", "in …/USER"),
@@ -52,6 +53,11 @@ def test_free_text_loses_paths_people_and_machines(given, shown):
 )
 def test_ordinary_names_are_left_alone(name):
     assert shareable(name) == anonymous(name) == name
+
+
+def test_policies_named_by_their_paths_stay_apart():
+    paths = ["/scratch/jo/old/best.pt", "/scratch/jo/new/best.pt", "/mnt/disk/mvasquez/best.pt"]
+    assert list(map(shareable, paths)) == ["…/old/best.pt", "…/new/best.pt", "…/[user]/best.pt"]
 
 
 def test_control_characters_are_spelt_out():

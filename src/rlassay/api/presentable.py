@@ -19,7 +19,7 @@ class Presentable(ABC):
 
     def __init_subclass__(cls) -> None:
         # The dataclass comes first among the bases, and its repr would print every curve.
-        cls.__repr__ = Presentable.__repr__  # type: ignore[method-assign, assignment]
+        cls.__repr__ = Presentable.__repr__  # type: ignore[method-assign]
 
     @classmethod
     def of(cls, result: object, **more: object) -> Self:
@@ -63,7 +63,7 @@ class Presentable(ABC):
         from rlassay.report.html.page import fragment
 
         summary = summary_of(self)
-        return summary and fragment(summary)
+        return fragment(summary) if summary else None
 
     def __repr__(self) -> str:
         from rlassay.report.content.summary import summary_of

@@ -10,7 +10,8 @@ from rlassay.report.terminal.parts import text
 if TYPE_CHECKING:
     from rlassay.api.presentable import Presentable
 
-_PIPED_WIDTH = 160
+# Piped sentences stay on one line, for grep.
+_PIPED_WIDTH = 10_000
 
 
 def tell(message: str) -> None:
@@ -19,6 +20,9 @@ def tell(message: str) -> None:
 
 
 def show(result: "Presentable", as_json: bool, html: Path | None = None, export: Path | None = None) -> None:
+    from rlassay.api.presentable import check_destinations
+
+    check_destinations(html, export)
     for remark in result.remarks():
         tell(f"Note: {remark}")
     if as_json:

@@ -10,7 +10,8 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udf
 _PART = r"""[^\s/\\'"<>|,;:()\[\]]+"""
 _ROOT = r"(?:~[\w.-]*[\\/]|[A-Za-z]:[\\/]+|\\{2,}|file:/+|/+)"
 # A folder's name may hold a space or two, as in "Jo Smith" or "My Project".
-_FOLDER = rf"{_PART}(?: {_PART}){{0,2}}?[\\/]+"
+_WORD = _PART.replace("[^", "[^.")
+_FOLDER = rf"(?:{_WORD} ){{0,2}}{_PART}[\\/]+"
 _ABSOLUTE = re.compile(rf"(?<![\w.<*/\\…\])}}-]){_ROOT}(?:{_FOLDER})+(?:{_PART})?")
 _HOME = re.compile(rf"\b(home|Users)([\\/]+)(?:{_PART}(?: {_PART})?(?=[\\/])|{_PART})")
 _HOSTS = (
@@ -29,27 +30,38 @@ _IMPERSONAL = {"admin", "app", "default", "localhost", "root", "runner", "test",
 
 
 def shareable(text: object) -> str:
-    """Any text of a report: paths lose their folders, and control characters are spelt out."""
-    words = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], " ".join(str(text).splitlines()))
-    if len(words) > 5 and any(mark in words for mark in "/\\._"):
-        for pattern, replacement in _HOSTS:
-            words = pattern.sub(replacement, words)
-        words = _ABSOLUTE.sub(_last_part, _HOME.sub(r"\1\2USER", words))
-    return words
+    """Any text of a report: paths lose their start, and control characters are spelt out.
+
+    A deep path keeps its last folder, since that may be all that tells two policies apart.
+    """
+    return _without_paths(text, keep_folder=True)
 
 
 def anonymous(text: object) -> str:
     """Free text, such as a note, a file's name or an error: it also loses names of people and machines."""
-    words = shareable(text)
+    words = _without_paths(text, keep_folder=False)
     for pattern, replacement in _ADDRESSES:
         words = pattern.sub(replacement, words)
+    return _without_own_names(words)
+
+
+def _without_paths(text: object, keep_folder: bool) -> str:
+    def ending(path: re.Match[str]) -> str:
+        parts = re.findall(r"[^\\/]+", path[0])
+        return _without_own_names("/".join(["…", *parts[-2 if keep_folder and len(parts) > 3 else -1 :]]))
+
+    words = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], " ".join(str(text).splitlines()))
+    if not any(mark in words for mark in ("/", "\\", "_", "tfevents")):
+        return words
+    for pattern, replacement in _HOSTS:
+        words = pattern.sub(replacement, words)
+    return _ABSOLUTE.sub(ending, _HOME.sub(r"\1\2USER", words))
+
+
+def _without_own_names(words: str) -> str:
     for name, stand_in in _own_names():
         words = re.sub(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", stand_in, words, flags=re.IGNORECASE)
     return words
-
-
-def _last_part(path: re.Match[str]) -> str:
-    return "…/" + re.split(r"[\\/]+", path[0].rstrip("/\\"))[-1]
 
 
 def _own_names() -> list[tuple[str, str]]:

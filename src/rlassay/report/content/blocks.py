@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 Tone = Literal["good", "open", "bad", "plain"]
-Status = Literal["winner", "contender", "beaten", ""]
+Status = Literal["winner", "contender", "beaten"]
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,22 @@ class Sheet:
     row_title: int = 0
     # The page shows only this many rows; files hold them all.
     most_shown: int = 200
+
+    @cached_property
+    def has_sentences(self) -> bool:
+        """Whether cells other than the rows' titles are too long for one line."""
+        return any(
+            len(cell.text) > 45 for row in self.rows for at, cell in enumerate(row) if at != self.row_title
+        )
+
+    @cached_property
+    def has_shades(self) -> bool:
+        return any(cell.shade for row in self.rows for cell in row)
+
+    @cached_property
+    def has_long_words(self) -> bool:
+        texts = [column.title for column in self.columns] + [cell.text for row in self.rows for cell in row]
+        return any(len(word) > 14 for text in texts if len(text) > 14 for word in text.split())
 
 
 @dataclass(frozen=True)
@@ -219,8 +236,6 @@ def flattened(blocks: Iterable[Block]) -> Iterator[Block]:
         yield block
         if isinstance(block, Tabs):
             yield from flattened([*block.panels, *filter(None, [block.beside])])
-        elif isinstance(block, Pairs):
-            yield from block.panels.values()
         elif isinstance(block, Gallery | Fold | FilesOnly):
             yield from flattened(block.blocks)
 

@@ -34,13 +34,15 @@ def figure(value: float | None, written: Format = number) -> Cell:
 def ranged(point: float | None, lower: float | None, upper: float | None, written: Format) -> Cell:
     """An estimate with its interval, if it has one."""
     known = lower is not None and not math.isnan(lower)
-    return Cell(written(point), (point, lower, upper), f"({written(lower)} to {written(upper)})" * known)
+    aside = f"({written(lower)} to {written(upper)})" if known else ""
+    return Cell(written(point), (point, lower, upper), aside)
 
 
-def aligned(values: Iterable[float | None], digits: int = 4, sign: str = "") -> Format:
-    """One number of decimals for a whole column: enough to give its typical value `digits` digits."""
-    sizes = [abs(value) for value in values if value and math.isfinite(value)]
-    decimals = max(0, digits - 1 - math.floor(math.log10(median(sizes)))) if sizes else 0
+def aligned(values: Iterable[float | None], sign: str = "") -> Format:
+    """One number of decimals for a whole column: three digits of its median, or four if all are close."""
+    sizes = [abs(value) for value in values if value and math.isfinite(value)] or [100.0]
+    digits = 4 if min(sizes) > 0.5 * max(sizes) else 3
+    decimals = max(0, digits - 1 - math.floor(math.log10(median(sizes))))
 
     def written(value: float | None) -> str:
         if value is None or not abs(value) < 1e12 or decimals > 7:
@@ -54,7 +56,7 @@ def percent(share: float | None) -> str:
     """Never 0% or 100% for a share that is neither."""
     if share is None:
         return "-"
-    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def shade(rank: float, among: int) -> int:

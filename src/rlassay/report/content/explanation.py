@@ -4,6 +4,7 @@ from rlassay.domain.behaviour import ExplainResult
 from rlassay.report.content import glossary
 from rlassay.report.content.blocks import Card, Cards, Section, Sheet, Summary
 from rlassay.report.content.cells import aligned, amount, counted, figure, label, on_task, percent, words
+from rlassay.report.privacy import anonymous
 
 _MOST_CARDS = 4
 
@@ -45,7 +46,7 @@ def _metrics(result: ExplainResult) -> list[str]:
 
 def _runs_sheet(result: ExplainResult) -> Sheet:
     runs = result.explanations
-    written = {name: aligned((each.measures.get(name) for each in runs), 3) for name in _metrics(result)}
+    written = {name: aligned(each.measures.get(name) for each in runs) for name in _metrics(result)}
     metrics = [amount(glossary.title_with_unit(name), name, hint=glossary.meaning(name)) for name in written]
     return Sheet(
         "runs",
@@ -59,7 +60,7 @@ def _runs_sheet(result: ExplainResult) -> Sheet:
         ],
         [
             [
-                *map(words, (each.algorithm, each.task, each.runs[0])),
+                *map(words, (each.algorithm, each.task, anonymous(each.runs[0]))),
                 *(figure(each.measures.get(name), write) for name, write in written.items()),
                 *(figure(it, "{:.2f}".format) for it in (each.state_evenness, each.mean_action_evenness)),
             ]

@@ -32,15 +32,15 @@ def _sentences(result: RankingResult, firmness: Firmness) -> Iterator[str]:
     if firmness.leaders_without and not changed:
         yield f"First place stays with {listed(table.leaders)} whichever metric is left out."
     used = {name for name, weight in table.weights.items() if weight}
-    for first, second, alike in firmness.repeats:
-        if {first, second} <= used:
-            effect = "the same order, so that evidence counts twice" if alike > 0 else "reverse order"
-            yield f"{glossary.title(first)} and {_named([second])} put the {unit}s in nearly {effect}."
+    pairs = {(one, other): alike for one, other, alike in firmness.repeats if {one, other} <= used}
+    if twins := dict.fromkeys(name for pair, alike in pairs.items() if alike > 0 for name in pair):
+        yield f"Some evidence counts twice, since each of these nearly repeats another: {_named(twins)}."
+    for one, other in (pair for pair, alike in pairs.items() if alike < 0):
+        yield f"{glossary.title(one)} and {_named([other])} nearly cancel each other out."
     if noisy := [name for name in firmness.noisy if name in used]:
         yield (
-            f"Luck matters more than the choice of {nouns(result)[0]} for {_named(noisy)}: "
-            f"{'it varies' if len(noisy) == 1 else 'they vary'} more between one's own {unit}s than between "
-            f"{result.evidence.subject}."
+            f"Luck matters more than the choice of {nouns(result)[0]} on these, which vary more from "
+            f"{unit} to {unit} than between {result.evidence.subject}: {_named(noisy)}."
         )
 
 

@@ -30,8 +30,8 @@ _MEANINGS = {
 _PERCENTAGES = {"state_coverage", "unified_coverage", "best_sequences", "best_endings", "time_in_best"}
 
 RANKINGS = {
-    "domain": "reward, how widely it explored and whether it reaches the best situations",
-    "reliability": "how steadily it learns",
+    "domain": "reward, breadth of exploration, and reaching the best situations",
+    "reliability": "steadiness of learning",
     "combined": "the domain and the reliability metrics together",
     "reward": "reward alone",
 }

@@ -53,11 +53,11 @@ def _inputs(evidence: Evidence) -> Iterator[Block]:
     runs: dict[tuple[str, str], list[str]] = {}
     for run in evidence.runs:
         runs.setdefault((run.algorithm, run.task), []).append(anonymous(run.name))
-    listings = {
+    listings: dict[str, tuple[Sequence[str], Sequence[Sequence[str]]]] = {
         "Runs": (("Algorithm", "Task", "Runs"), [(*key, listed(names, 20)) for key, names in runs.items()]),
         "Failed runs": (
             ("Run", "Reason"),
-            [(str(run), anonymous(run.failure)) for run in evidence.runs if run.failure],
+            [(anonymous(run), anonymous(run.failure)) for run in evidence.runs if run.failure],
         ),
         "Files read": (("File", "Format"), [(anonymous(each.path), each.format) for each in evidence.read]),
         "Files skipped": (
@@ -81,7 +81,8 @@ def _inputs(evidence: Evidence) -> Iterator[Block]:
 def _flat(settings: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in settings.items():
         name = f"{prefix}{key}"
-        if any(word in str(key).lower() for word in _SECRETS) or str(key).lower() in _PERSONAL:
+        private = any(word in str(key).lower() for word in _SECRETS) or str(key).lower() in _PERSONAL
+        if private and not isinstance(value, int | float | None):
             yield shareable(name), "[hidden]"
         elif isinstance(value, list | tuple) and any(isinstance(each, Mapping) for each in value):
             yield from _flat({str(at): each for at, each in enumerate(value, 1)}, f"{name}.")
@@ -94,14 +95,13 @@ def _flat(settings: Mapping[str, object], prefix: str = "") -> Iterator[tuple[st
 
 
 def _written(value: object) -> str:
-    if isinstance(value, Mapping):
-        return "; ".join(f"{key} {each}" for key, each in _flat(value))
-    if isinstance(value, list | tuple):
-        return listed(map(_written, value), 60)
-    return (
-        ("yes" if value else "no")
-        if isinstance(value, bool)
-        else str(value).removesuffix(".0")
-        if isinstance(value, float)
-        else str(value)
-    )
+    match value:
+        case Mapping():
+            return "; ".join(f"{key} {each}" for key, each in _flat(value))
+        case list() | tuple():
+            return listed(map(_written, value), 60)
+        case bool():
+            return "yes" if value else "no"
+        case float():
+            return str(value).removesuffix(".0")
+    return str(value)

@@ -30,7 +30,7 @@ def ranking_summary(result: RankingResult) -> Summary:
         verdict.statement,
         "good" if verdict.winner else "open",
         [*points, ("What it rests on", _basis(result))],
-        _board(result) if table else None,
+        _board(result) if len(result.algorithms) > 1 else None,
         [ranking_sheet(result, table)] if table else [],
         result.notes,
     )
@@ -41,9 +41,8 @@ def study_summary(result: StudyResult) -> Summary:
     *first, basis = summary.points
     if against := _against_yardsticks(result):
         first.append(("Against simpler policies", against))
-    return replace(
-        summary, title=f"A study of {summary.title}", points=[*first, basis], cautions=result.notes
-    )
+    subject = "" if result.traces.is_empty() else "Controlling a simulated epidemic: "
+    return replace(summary, title=subject + summary.title, points=[*first, basis], cautions=result.notes)
 
 
 def _basis(result: RankingResult) -> str:
@@ -54,6 +53,10 @@ def _basis(result: RankingResult) -> str:
         ((budget, clock),) = budgets
         said += f", compared after {number(budget, 6)} {clock}" * bool(budget)
     said += f". Judged on {_criteria(result)}."
+    if 0 < len(counted_tasks := [task.name for task in result.tasks if task.in_overall]) < len(result.tasks):
+        said += f" The ranking covers only {listed(counted_tasks, 3)}, where all of them can be compared."
+    if result.evidence.subject == "policies":
+        said += " It speaks of these trained policies, not of how they were trained."
     stopped = sum(bool(run.stopped) for run in result.runs)
     return said + f" {counted(stopped, unit)} failed or stopped early, and ranked last." * bool(stopped)
 
@@ -87,16 +90,14 @@ def _board(result: RankingResult) -> Board:
         "A longer bar and a lower rank total are better. A contender is one that no other beats by more than "
         "luck would explain."
     )
-    return Board(who.capitalize(), places, caption * (len(rows) > 1))
+    return Board(who.capitalize(), places, caption)
 
 
 def _lead(mean_rank: float, among: int) -> float:
-    return (among - mean_rank) / (among - 1) if among > 1 else 0.0
+    return (among - mean_rank) / (among - 1)
 
 
 def _status(result: RankingResult, name: str) -> Status:
-    if len(result.algorithms) == 1:
-        return ""
     return "winner" if name == result.winner else "contender" if name in result.contenders else "beaten"
 
 
@@ -106,7 +107,11 @@ def _against_yardsticks(result: StudyResult) -> str | None:
     policies = [each for each in result.policies if each.name == name and not each.fixed]
     gaps = {to: [gap for each in policies if (gap := each.gap(to))] for to in YARDSTICKS}
     clauses = [_outcome(found, YARDSTICK_WORDS[to]) for to, found in gaps.items() if found]
-    return f"On fresh epidemics, the final policies of {name} {', and '.join(clauses)}." if clauses else None
+    return (
+        f"On fresh epidemics, the final policies of first-placed {name} {', and '.join(clauses)}."
+        if clauses
+        else None
+    )
 
 
 def _outcome(gaps: Sequence[CrossedMean], yardstick: str) -> str:

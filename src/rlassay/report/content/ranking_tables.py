@@ -8,6 +8,7 @@ from rlassay.report.content import glossary
 from rlassay.report.content.blocks import Cell, Column, Sheet
 from rlassay.report.content.cells import Format, aligned, amount, count, figure, label, on_task, shade, words
 from rlassay.report.content.order import best_first, headline_metric
+from rlassay.report.privacy import anonymous
 
 MOST_NAMED_COLUMNS = 10
 
@@ -115,12 +116,13 @@ def contests_sheet(result: RankingResult) -> Sheet:
     names, (who, unit) = [row.name for row in result.algorithms], nouns(result)
     few = len(names) <= MOST_NAMED_COLUMNS
     contests = {(each.first, each.second): each for each in result.verdict.contests}
+    beaten = any(each.beats for each in contests.values())
     return Sheet(
         "who beats whom",
         "Who beats whom",
-        f"The chance in percent that one {unit} of the row's {who} does better than one of the column's, "
-        "over the verdict's metrics; 50 is a toss-up. A star marks a lead that is more than luck would "
-        f"explain (p at most {result.verdict.threshold:.3g}).",
+        f"How often, in percent, one of these {unit}s of the row's {who} did better than one of the "
+        "column's, on the verdict's metrics; 50 is a toss-up. A star marks a lead that is more than luck "
+        f"would explain (p at most {result.verdict.threshold:.3g}).{' No lead here has one.' * (not beaten)}",
         [label(who.capitalize()), *_columns(names, ("", " p", " beaten"))],
         [
             [
@@ -171,7 +173,7 @@ def runs_sheet(result: RankingResult) -> Sheet:
             [
                 words(run.algorithm),
                 words(run.task),
-                words(run.run),
+                words(anonymous(run.run)),
                 *(figure(run.metrics.get(name)) for name in metrics),
             ]
             for run in result.runs

@@ -13,6 +13,7 @@ from rlassay.report.content.evaluation import evaluation_sections
 from rlassay.report.content.explanation import runs_section
 from rlassay.report.content.order import best_first
 from rlassay.report.content.provenance import provenance_section
+from rlassay.report.content.sliders import sliders_section
 from rlassay.report.content.study import epidemic_section, policies_section, simulation_section, study_terms
 from rlassay.report.content.summary import summary_of
 from rlassay.report.content.why import why_section
@@ -59,7 +60,7 @@ def _evidence(result: RankingResult, terms: Sequence[tuple[str, str]] = ()) -> l
         evidence.ranking_section(result, terms),
         evidence.rewards_section(result),
         evidence.certainty_section(result),
-        evidence.sliders_section(result),
+        sliders_section(result),
     ]
 
 

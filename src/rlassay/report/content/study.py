@@ -67,7 +67,7 @@ def policies_section(result: StudyResult) -> Section:
     blocks = [lead, *one_of("Scenario", [Fold(task, list(_policies(result, task))) for task in tasks])]
     fixed = {each.name: _FIXED[each.name] for each in result.policies if each.fixed and each.name in _FIXED}
     blocks += [Terms(list(fixed.items()))] * bool(fixed)
-    return Section("policies", "The final policies", blocks if tasks else [])
+    return Section("policies", "Final policies", blocks if tasks else [])
 
 
 def _policies(result: StudyResult, task: str) -> Iterator[Block]:
@@ -106,7 +106,7 @@ def _sheet(policies: list[PolicyScore], yardsticks: list[str]) -> Sheet:
         yield Cell(policy.name, (policy.name,), "(fixed)" if policy.fixed else failed)
         yield from (figure(policy.clean, written), figure(policy.disturbed, written))
         for gap in map(policy.gap, yardsticks):
-            yield ranged(*((gap.estimate, gap.lower, gap.upper) if gap else (None, None, None)), signed)
+            yield ranged(gap.estimate, gap.lower, gap.upper, signed) if gap else Cell("-", (None, None, None))
 
     caption = f"The {first.measure} over {counted(first.episodes, 'fresh seed')}."
     caption += " Gaps are in the clean world, paired by seed, with 95% intervals." * bool(yardsticks)
@@ -137,7 +137,7 @@ def epidemic_section(result: StudyResult) -> Section:
     panels = [
         Fold(task, [_epidemics(result, task)]) for task in result.traces["task"].unique(maintain_order=True)
     ]
-    return Section("epidemic", "The epidemic, day by day", [lead, *one_of("Scenario", panels)])
+    return Section("epidemic", "The epidemic", [lead, *one_of("Scenario", panels)])
 
 
 def _epidemics(result: StudyResult, task: str) -> Tabs:

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import combinations
 
 from rlassay.domain.behaviour import Behaviour, ExplainResult
-from rlassay.domain.explanation import Explanation, Named, StateSummary
+from rlassay.domain.explanation import Difference, Explanation, Named, StateSummary
 from rlassay.domain.file import words_for
 from rlassay.inputs.errors import listed
 from rlassay.ranking.result import RankingResult
@@ -13,6 +13,7 @@ from rlassay.report.content.blocks import (
     Block,
     Cell,
     Chart,
+    FilesOnly,
     Fold,
     Gallery,
     Heading,
@@ -28,7 +29,6 @@ from rlassay.report.content.cells import (
     amount,
     count,
     counted,
-    figure,
     label,
     on_task,
     percent,
@@ -86,9 +86,20 @@ class _Telling:
         panels = [Fold(each.algorithm, list(self._algorithm(each))) for each in explanations]
         yield from one_of("Algorithm", panels)
         if len(names := [each.algorithm for each in explanations]) > 1:
-            pairs = combinations(range(len(names)), 2)
             yield Heading("Where two of them differ")
-            yield Pairs(names, {(a, b): self._differences(names[a], names[b]) for a, b in pairs})
+            yield from self._pairs(names)
+
+    def _pairs(self, names: list[str]) -> Iterator[Block]:
+        pairs = combinations(range(len(names)), 2)
+        found = {(a, b): self._behaviour.differences(self._task, names[a], names[b]) for a, b in pairs}
+        yield Pairs(names, {(a, b): self._differences(names[a], names[b], found[a, b]) for a, b in found})
+        columns = list(map(label, ("First", "Second", "State", "First does", "Second does")))
+        rows = [
+            list(map(words, (*each.algorithms, each.state.words, *each.words)))
+            for differences in found.values()
+            for each in differences
+        ]
+        yield FilesOnly([Sheet(f"differences{on_task(self._task)}", "Where they differ", "", columns, rows)])
 
     def _told(self, state: Named) -> str:
         return state.words if all(self._varying) else words_for(self._domain.state, state.bins, self._varying)
@@ -114,7 +125,8 @@ class _Telling:
             yield Heading("Its typical sequences, in tests")
             yield Gallery(list(self._stories(run)))
         if run.unusual_choices:
-            yield Fold("Its unusually good and bad choices", [self._choices(run, who)])
+            choices = self._choices(run, who)
+            yield Fold(choices.title, [choices])
         else:
             yield Prose("None of its choices earned an unusually good or bad reward.")
 
@@ -137,8 +149,7 @@ class _Telling:
         def row(summary: StateSummary) -> list[Cell]:
             return [
                 Cell(self._told(summary.state), (summary.state.words,), "(best)" * summary.best),
-                words(summary.usual_action.words if summary.usual_action else ""),
-                figure(min(summary.usual_shares), percent),
+                words(self._habit(summary)),
                 Cell(
                     f"{summary.policy_steps:,}",
                     (summary.policy_steps,),
@@ -149,17 +160,34 @@ class _Telling:
         return Sheet(
             f"policy {who}",
             f"What {run.algorithm} does in its commonest states",
-            "From its test episodes, if it has any. Each part of the action is the commonest choice there, "
-            "and consistency is how often the least settled part was chosen.",
-            [label("State"), label("Usual action"), amount("Consistency"), amount("Steps")],
+            "From the tests made during training, if there were any. A part of the action is left out unless "
+            "it was chosen more than half of the time.",
+            [label("State"), label("Usual action"), amount("Steps")],
             list(map(row, acted)),
             most_shown=_MOST_ROWS,
         )
 
+    def _habit(self, summary: StateSummary) -> str:
+        assert summary.usual_action is not None
+        bins, varies = summary.usual_action.bins, f"varies; most often {summary.usual_action.words}"
+        settled = {
+            name: (component, position)
+            for (name, component), position, share in zip(
+                self._domain.action.items(), bins, summary.usual_shares, strict=True
+            )
+            if share > 0.5
+        }
+        space = {name: component for name, (component, _) in settled.items()}
+        return words_for(space, [position for _, position in settled.values()]) or varies
+
     def _stories(self, run: Explanation) -> Iterator[Story]:
         for each in run.sequences[:MOST_SEQUENCES]:
             where = (
-                "a best state" if each.ends_best else "another state" if self._domain.best else "one state"
+                "a best state"
+                if each.ends_best
+                else "a state that is not best"
+                if self._domain.best
+                else "one state"
             )
             ending = f": stays in {where}" if not each.actions else f": ends in {where}" * each.ends_best
             title = f"{percent(each.count / run.sequence_count)} of sequences{ending}"
@@ -171,7 +199,7 @@ class _Telling:
         written = aligned(each.mean_reward for each in (*good, *bad))
         return Sheet(
             f"unusual choices {who}",
-            f"The most unusual choices of {run.algorithm}",
+            f"Unusually good and bad choices of {run.algorithm}",
             "Their reward lay far from the usual, by the standard deviations in brackets. The state itself "
             "may be the cause, rather than the action.",
             [
@@ -197,11 +225,11 @@ class _Telling:
             ],
         )
 
-    def _differences(self, first: str, second: str) -> Block:
-        if not (found := self._behaviour.differences(self._task, first, second)):
+    def _differences(self, first: str, second: str, found: list[Difference]) -> Block:
+        if not found:
             return Prose(f"{first} and {second} have no settled habit that differs, where both go often.")
         return Sheet(
-            f"differences {first} and {second}{on_task(self._task)}",
+            "differences",
             f"{first} and {second}",
             "States in which their usual actions differ. Only the parts that differ are named.",
             [label("State"), label(first, first), label(second, second)],

@@ -1,8 +1,10 @@
 """Curves, one for each algorithm, named at their ends so that no reader depends on colour."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,7 +19,7 @@ from rlassay.report.figures.aggregates import aggregates_of
 from rlassay.report.figures.choosing import Ranked, chosen, ranking_of
 from rlassay.report.figures.style import GREY, PALETTE, Brief, axes_or_new, literal, literals, percent_ticks
 
-MOST_POINTS = 50
+MOST_POINTS = 40
 _LABEL_WIDTH = 15
 
 
@@ -47,7 +49,10 @@ def learning_curves(
 
     def thinned(values: Floats | None) -> Floats:
         whole = np.asarray(values)
-        return np.array([part.mean() for part in np.array_split(whole, min(points, len(whole)))])
+        starts = np.arange(0, len(whole), math.ceil(len(whole) / points))
+        # A short last group joins the one before it, or the curve would end on its noisiest point.
+        starts = starts[: max(1, len(whole) // math.ceil(len(whole) / points))]
+        return np.asarray(np.add.reduceat(whole, starts) / np.diff(starts, append=len(whole)))
 
     curves = [
         _Curve(name, thinned(band.median), (thinned(band.lower_quartile), thinned(band.upper_quartile)))
@@ -108,14 +113,20 @@ def _draw(
         named, group = at < len(PALETTE), f"series-{at}"
         colour = PALETTE[at] if named else GREY
         dashes = "-" if at < 4 or not named else (0, (4, 1.2))
-        look = {"color": colour, "linestyle": dashes, "linewidth": 1.6 if named else 0.6, "gid": group}
-        (line,) = ax.plot(x, curve.y, marker="o" * (len(x) == 1), zorder=3 - at / len(order), **look)  # type: ignore[arg-type]
+        look: dict[str, Any] = {
+            "color": colour,
+            "linestyle": dashes,
+            "linewidth": 1.6 if named else 0.6,
+            "gid": group,
+        }
+        (line,) = ax.plot(x, curve.y, marker="o" * (len(x) == 1), zorder=3 - at / len(order), **look)
         if named and curve.band:
             faint = (0.15 if len(curves) <= 4 else 0.11) * (1 if name_ends else 0.5)
             ax.fill_between(x, *curve.band, color=colour, alpha=faint, linewidth=0, gid=f"band-{at}")
         if named:
             ends.append((curve, line))
     ax.margins(x=0)
+    _zoom_to_lines(ax)
     ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
     ax.xaxis.set_major_formatter(Brief())
     names = [_wrapped(name) for name in literals([curve.name for curve, _ in ends], 2 * _LABEL_WIDTH)]
@@ -128,6 +139,15 @@ def _draw(
         for text, name in zip(key.get_texts(), names, strict=True):
             text.set(text=name, fontsize="small")
     return ax
+
+
+def _zoom_to_lines(ax: Axes) -> None:
+    """One wide band would otherwise squeeze all the lines together."""
+    heights = np.concatenate([[], *(np.asarray(line.get_ydata()) for line in ax.lines)])
+    heights = heights[np.isfinite(heights)]
+    if len(heights) and (reach := 0.4 * np.ptp(heights)):
+        low, high = ax.get_ylim()
+        ax.set_ylim(max(low, heights.min() - reach), min(high, heights.max() + reach))
 
 
 def _wrapped(name: str) -> str:
@@ -144,7 +164,7 @@ def _name_ends(ax: Axes, names: Sequence[str], lines: Sequence[Line2D]) -> None:
     ends = np.array([(np.asarray(line.get_ydata())[-1] - low) / (high - low) for line in lines])
     sizes = np.array([0.025 + 0.048 * len(name.splitlines()) for name in names])
     for name, line, end, height in zip(names, lines, ends, _spread(np.nan_to_num(ends), sizes), strict=True):
-        outside = {"transform": ax.transAxes, "clip_on": False, "gid": line.get_gid()}
+        outside: dict[str, Any] = {"transform": ax.transAxes, "clip_on": False, "gid": line.get_gid()}
         ax.add_artist(
             Line2D([1, 1.035, 1.06], [end, height, height], color=line.get_color(), lw=1, **outside)
         )
@@ -157,7 +177,5 @@ def _spread(heights: Floats, sizes: Floats) -> Floats:
     below = np.cumsum(sizes[order]) - sizes[order] / 2
     spread = np.empty(len(heights))
     if len(heights):
-        spread[order] = (
-            np.clip(isotonic_regression(heights[order] - below).x, -0.02, 1.02 - sizes.sum()) + below
-        )
+        spread[order] = np.clip(isotonic_regression(heights[order] - below).x, -0.02, 1 - sizes.sum()) + below
     return spread

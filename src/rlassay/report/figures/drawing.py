@@ -14,6 +14,8 @@ from rlassay.report.figures.style import INK, MUTED
 
 _SETTINGS = {
     "font.size": 9.5,
+    # Hinted text changes width with the resolution, and the layout is made only once.
+    "text.hinting": "none",
     "text.color": INK,
     "axes.labelcolor": MUTED,
     "xtick.labelcolor": MUTED,
@@ -43,7 +45,7 @@ def drawn(chart: Chart, formats: Sequence[str]) -> dict[str, bytes]:
         figure = Figure(figsize=chart.size)
         chart.draw(ax=figure.add_subplot())
         # Once, by hand: a figure that keeps its layout engine is drawn twice for every file.
-        ConstrainedLayoutEngine().execute(figure)
+        ConstrainedLayoutEngine(w_pad=0.06).execute(figure)
         for kind in formats:
             file = BytesIO()
             figure.savefig(file, format=kind, dpi=250, metadata=_NO_METADATA[kind])

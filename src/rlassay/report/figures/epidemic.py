@@ -56,15 +56,22 @@ def epidemic(
     ax.set_yticks([*middles, 0, 0.25, 0.5, 0.75, 1], [*strips, "0%", "25%", "50%", "75%", "100%"])
     ax.tick_params(labelsize="small")
     ax.set(xlim=(0, day[-1]), ylim=(middles[-1] - 0.7 * _STRIP, 1), xlabel="Day")
-    # The layers that matter most are too thin to read off.
-    last, peaks = days.row(-1, named=True), days.max().row(0, named=True)
-    facts = (
-        f"By the end: {1 - last['susceptible']:.0%} infected, {last['dead']:.1%} dead\n"
-        f"At worst: {peaks['hospitalised']:.1%} in hospital, {peaks['poverty']:.1%} in poverty"
-    )
-    ax.set_title(facts, loc="left", fontsize="small", linespacing=1.4)
+    if isinstance(result, StudyResult):
+        ax.set_title(_facts(traces), loc="left", fontsize="small", linespacing=1.4)
     key_below(ax, 3)
     return ax
+
+
+def _facts(traces: pl.DataFrame) -> str:
+    """The layers that matter most are too thin to read off. A simulation has its own outcomes."""
+    ends, peaks = pl.col("susceptible", "dead").sort_by("day").last(), pl.col("hospitalised", "poverty").max()
+    well, dead, hospital, poor = (
+        traces.group_by("episode", maintain_order=True).agg(ends, peaks).drop("episode").mean().row(0)
+    )
+    return (
+        f"By the end: {1 - well:.0%} infected, {dead:.1%} dead\n"
+        f"At worst: {hospital:.1%} in hospital, {poor:.1%} of homes poor"
+    )
 
 
 def _strip(ax: Axes, day: Floats, share: Floats, middle: float, colour: str) -> None:

@@ -21,9 +21,8 @@ def standings(result: Ranked, *, ax: Axes | None = None) -> Axes:
     rows = _placed(ranking)
     ax = axes_or_new(ax, rows_size(len(rows)), grid="x")
     for at, row in enumerate(rows):
-        contends = row.name in ranking.contenders
-        look = {"color": BLUE} if contends else {"color": GREY, "markerfacecolor": "white"}
-        ax.plot(row.aggregate, at, "o", markersize=7, **look)  # type: ignore[arg-type]
+        edge, face = (BLUE, BLUE) if row.name in ranking.contenders else (GREY, "white")
+        ax.plot(row.aggregate, at, "o", markersize=7, color=edge, markerfacecolor=face)
     name_rows(ax, [row.name for row in rows])
     ax.set_xlabel("Rank total; lower is better\nFilled dots are contenders")
     return ax

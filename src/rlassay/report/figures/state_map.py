@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -41,7 +42,7 @@ class Side:
         bins = (zip(self.components.values(), self.cells[at], strict=True) for at in ticks)
         names = [" | ".join(component.bin_words(position) for component, position in each) for each in bins]
         crowded = len(names) * max(map(len, names)) > room
-        slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+        slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
         axis.set_ticks(ticks, map(literal, names), fontsize="small", color=INK, **slant)
         axis.set_label_text(literal(" | ".join(self.components).replace("_", " "), 44))
 

@@ -57,7 +57,7 @@ def literals(names: Sequence[str], most: int = 26) -> list[str]:
 
 
 def rows_size(rows: int) -> tuple[float, float]:
-    return WIDTH, 0.75 + (0.27 if rows <= 12 else 0.19) * max(rows, 2)
+    return WIDTH, 0.75 + 0.19 * max(rows, 2) + 0.08 * min(max(rows, 2), 10)
 
 
 def name_rows(ax: Axes, names: Sequence[str]) -> None:
@@ -90,7 +90,7 @@ class Brief(Formatter):
     """Ticks such as 0.25, 1,500, 20k and 3M, with no offset or power of ten to look for."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        largest = max(map(abs, self.axis.get_view_interval())) if self.axis else abs(x)  # type: ignore[union-attr]
+        largest = max(map(abs, self.axis.get_view_interval())) if self.axis else abs(x)
         if abs(x) <= 1e-12 * largest:
             return "0"
         for start, unit, suffix in ((1e12, 1, ""), (1e9, 1e9, "B"), (1e6, 1e6, "M"), (1e4, 1e3, "k")):

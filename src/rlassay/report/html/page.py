@@ -57,7 +57,7 @@ def _templates() -> Environment:
 
 def _prose(text: str) -> Markup:
     """Messages put flags and settings between backticks."""
-    return Markup(re.sub(r"(?<!\w)`([^`]+)`", r"<code>\1</code>", escape(shareable(text))))
+    return Markup(re.sub(r"(?<!\w)`([^`]+)`", r"<code>\1</code>", str(escape(shareable(text)))))
 
 
 def _asset(name: str) -> str:
