@@ -76,8 +76,8 @@ def reliability(panels: Sequence[Panel], rankings: Mapping[str, RankingResult]) 
 def predictions(panels: Sequence[Panel]) -> Iterator[str]:
     yield "### 4. Which ranking predicts the final policies' reward, and do `NR_` and `BN_` help?"
     yield (
-        f"The rank correlation between a ranking from {SET_SIZE} seeds and the algorithms' mean reward on fresh "
-        f"seeds: that of the same runs' final policies, and that of {SET_SIZE} other runs'."
+        f"The rank correlation between a ranking from {SET_SIZE} seeds and the algorithms' mean reward on "
+        f"fresh seeds: that of the same runs' final policies, and that of {SET_SIZE} other runs'."
     )
     columns = [(world, runs) for runs in range(2) for world in WORLDS]
     found = {

@@ -32,7 +32,8 @@ def page(result: StudyResult, endings: Sequence[Ending]) -> str:
     paper = json.loads(PAPER_TABLES.read_text(encoding="utf-8"))
     parts = [
         "## Answers",
-        f"{len(whole.runs)} runs, of which {len(result.failures)} failed. Over all scenarios: {whole.verdict.statement}",
+        f"{len(whole.runs)} runs, of which {len(result.failures)} failed. "
+        f"Over all scenarios: {whole.verdict.statement}",
         *answers.winners(panels, rankings),
         *answers.repeats(panels),
         *answers.reliability(panels, rankings),

@@ -76,6 +76,15 @@ def test_only_a_run_that_was_not_cut_keeps_its_final_tests():
     assert [run.metrics["median_reward"] for run in result.runs] == [50.5, 1]
 
 
+def test_runs_that_end_within_an_episode_of_each_other_all_keep_their_final_tests():
+    def trained(name, last_step):
+        train = Curve.of([*range(100, 2000, 100), last_step], [0] * 20)
+        return Run(name, "task", "0", train, Curve.of([1000, last_step], [1, 9]))
+
+    result = ranked([trained("A", 1950), trained("B", 1999), trained("C", 2060)])
+    assert [run.metrics["median_reward"] for run in result.runs] == [5, 5, 1]
+
+
 def test_episodes_past_the_budget_add_no_coverage():
     steps = steps_of(episode([0, 1, 2]), episode([3, 4, 5]))
     result = ranked([Run.from_steps("A", "task", "0", steps)], domain=line_domain(), budget=2)

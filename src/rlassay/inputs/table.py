@@ -19,6 +19,7 @@ from rlassay.inputs.errors import InputError, listed
 from rlassay.inputs.files import json_lines
 
 _BATCH_ROWS = 100_000
+_FRAME_BATCH_ROWS = 500_000
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,8 @@ def _from_frame(name: str, frame: pl.LazyFrame) -> Table:
     def batches(positions: list[str]) -> Iterator[pl.DataFrame]:
         chosen = frame.select(pl.nth(int(position)).alias(position) for position in positions)
         try:
-            yield chosen.collect().with_row_index(LINE, 1)
+            for start in range(0, frame.select(pl.len()).collect().item(), _FRAME_BATCH_ROWS):
+                yield chosen.slice(start, _FRAME_BATCH_ROWS).collect().with_row_index(LINE, start + 1)
         except pl.exceptions.PolarsError as error:
             raise InputError(
                 f"Can't be read ({error})", file=name, remedy="Save or export it again"
@@ -142,7 +144,7 @@ def _from_parquet(path: Path) -> Table:
 
 def _as_polars(frame: Any) -> pl.LazyFrame:
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return frame.lazy()
+        return frame.lazy().collect().lazy()  # or a query would run again for each batch
     if not hasattr(frame, "reset_index"):
         raise InputError(
             f"A {type(frame).__name__} is not a table", remedy="Pass a path, or a pandas or Polars frame"

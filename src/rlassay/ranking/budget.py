@@ -13,6 +13,7 @@ from rlassay.records.runs import Curve, Run
 
 # Logs end on an episode's end, so a run that gets this near a budget that the user set has reached it.
 _NEAR_ENOUGH = 0.9
+_MOST_OVERRUN = 0.05
 
 
 @dataclass
@@ -116,25 +117,32 @@ def _set_budget(task: Task, asked: float | None) -> None:
 
 def _cut(task: Task) -> None:
     assert task.budget is not None
+    overrun = min(_longest_training_gap(task), _MOST_OVERRUN * task.budget)
     for at in task.counted:
         # A run that is not cut keeps its final tests, which may come after its last training episode.
-        if task.lengths[at] > task.budget:
-            task.runs[at] = _until(task.runs[at], task.budget)
+        if (past := task.lengths[at] - task.budget) > 0:
+            task.runs[at] = _until(task.runs[at], task.budget, keep_tests=past < overrun)
         if not task.curve(at):
             task.left_out[at] = "it has nothing within the budget"
 
 
-def _until(run: Run, budget: float) -> Run:
+def _longest_training_gap(task: Task) -> float:
+    """Runs that trained for the same number of steps still end their last episodes up to this far apart."""
+    curves = [task.curve(at) for at in task.counted if task.phase == "train"]
+    return max((float(np.diff(curve.step).max(initial=0)) for curve in curves if curve), default=0)
+
+
+def _until(run: Run, budget: float, *, keep_tests: bool) -> Run:
     steps = run.steps
     if steps:
         rows = np.diff(steps.episodes.first_row, append=steps.frame.height)
-        kept = np.repeat(steps.episodes.clock <= budget, rows)
+        kept = np.repeat((steps.episodes.clock <= budget) | (steps.episodes.test & keep_tests), rows)
         count = int(kept.sum())
         # A slice shares its memory with the whole run.
         frame = steps.frame.head(count) if kept[:count].all() else steps.frame.filter(pl.Series(kept))
         steps = replace(steps, frame=frame) if count else None
     train, test = (curve.until(budget) if curve else None for curve in (run.train, run.test))
-    return replace(run, train=train, test=test, steps=steps)
+    return replace(run, train=train, test=run.test if keep_tests else test, steps=steps)
 
 
 def _count(value: float) -> str:

@@ -1,13 +1,14 @@
 """What a worker does: one run, from its first episode to its final scores. It writes nothing."""
 
 import platform
-import sys
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Any
 
 from gymnasium import Env
 from gymnasium.spaces import Box
 
+from rlassay import __version__
 from rlassay.epidemic.policies import FIXED_POLICIES
 from rlassay.inputs.imports import import_object
 from rlassay.learners.interface import Learner, Setup
@@ -19,8 +20,6 @@ from rlassay.study.scoring import clean_scores, disturbed_scores
 from rlassay.study.settings import Algorithm
 from rlassay.study.tasks import Task
 from rlassay.study.training import Columns, step_columns, train
-
-_PACKAGES = ("rlassay", "numpy", "gymnasium", "numba", "jax", "optax")
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,16 @@ def make_learner(algorithm: Algorithm, task: Task, env: Env[Any, Any], run: int)
 
 def _ending(job: Job, env: Env[Any, Any], act: Act) -> Ending:
     clean, traces = clean_scores(job.task, env, act)
-    used = [name for name in _PACKAGES if name in sys.modules]
-    versions = {"python": platform.python_version()} | {name: sys.modules[name].__version__ for name in used}
     disturbed = disturbed_scores(job.task, env, act)
-    return Ending(**job.key._asdict(), clean=clean, disturbed=disturbed, traces=traces, versions=versions)
+    return Ending(
+        **job.key._asdict(), clean=clean, disturbed=disturbed, traces=traces, versions=_versions(job)
+    )
+
+
+def _versions(job: Job) -> dict[str, str]:
+    used = ["numpy", "gymnasium"]
+    used += ["numba"] if job.task.protocol.is_epidemic else []
+    used += ["jax", "optax"] if job.algorithm and job.algorithm.built_in else []
+    return {"python": platform.python_version(), "rlassay": __version__} | {
+        name: version(name) for name in used
+    }

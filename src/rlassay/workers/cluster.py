@@ -9,6 +9,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from itertools import islice
 from queue import SimpleQueue
 
+import dask
 from distributed import Client, KilledWorker, Security, get_worker, rpc
 
 from rlassay import __version__
@@ -81,7 +82,8 @@ class _Submissions:
             self._shipment = client.submit(Shipment, recipe, files, __version__, pure=False)
 
     def add(self, index: int, job: bytes) -> None:
-        future = self._executor.submit(_run_job, self._shipment, job)
+        with dask.annotate(priority=-index):  # or Dask picks among them at random
+            future = self._executor.submit(_run_job, self._shipment, job)
         self.open[future] = index, job
         self._tries[index] += 1
         future.add_done_callback(self._done.put)
