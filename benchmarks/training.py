@@ -17,7 +17,7 @@ ONE_THREAD = {
     **dict.fromkeys(("MKL_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PJRT_NPROC"), "1"),
 }
 # Two hidden layers of this width, and this many updates for each ten steps.
-SETTINGS = ((32, 6), (32, 20), (64, 20))
+SETTINGS = ((32, 4), (32, 20), (64, 20))
 PEERS = (("Stable-Baselines3", "stable_baselines3", 750, 25), ("SBX", "sbx", 1500, 1))
 
 

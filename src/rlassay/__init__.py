@@ -19,11 +19,13 @@ _HOMES = {
     "explain": "api.explain",
     "init": "api.init",
     "load_policy": "rollout.policy",
+    "preview": "api.convert",
     "rank": "api.rank",
     "register_metric": "ranking.metrics",
     "run_study": "api.study",
     "run_suite": "api.run",
     "simulate": "api.simulate",
+    "stored_episodes": "api.compare",
     "system": "suites.system",
 }
 __all__ = list(_HOMES)

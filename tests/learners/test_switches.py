@@ -36,7 +36,7 @@ def test_a_name_sets_how_many_networks_learn_and_how_often(name):
 @EVERY
 def test_nr_executes_a_tenth_of_an_adversary_that_learns_the_worst_action(name):
     learner = trained(MORE_IS_BETTER, name, 600, updates_per_step=4, actor_rate=3e-3)
-    learner.settings = learner.settings.model_copy(update={"step_noise": 0, "episode_noise": 0})
+    learner.settings = learner.settings.model_copy(update={"noise": 0})
     learner.start_episode(0.5)
     best, worst = 4, 0
     assert learner.act([3, 3]) == pytest.approx(0.9 * best + 0.1 * worst if "NR_" in name else best)
@@ -75,6 +75,14 @@ def test_a_target_is_the_return_plus_the_lowest_critic_at_the_executed_action(na
     values = [value(rule, critic.target, later, np.clip(action + 0.1, -1, 1)) for critic in networks.critics]
     found = targets(rule, networks, Batch(None, None, 3.0, 0.5, later, smoothing))
     np.testing.assert_allclose(found, 3 + 0.5 * np.min(values, axis=0), rtol=1e-5)
+
+
+def test_exploration_has_the_stated_spread_correlation_and_fading():
+    learner = new_learner(MORE_IS_BETTER, "DDPG", noise=0.2, noise_correlation=0.6, final_noise=0.4)
+    learner.start_episode(0.5)
+    actions = np.ravel([learner.act([3, 3]) for _ in range(10_000)])
+    assert actions.std() == pytest.approx(0.2 * 0.7 * 2, rel=0.04)  # half of the range is 2
+    assert np.corrcoef(actions[:-1], actions[1:])[0, 1] == pytest.approx(0.6, abs=0.03)
 
 
 def test_a_seed_repeats_a_run_and_another_does_not():

@@ -79,6 +79,14 @@ def test_the_result_has_the_fixed_policies_their_gaps_and_traces_and_ends_with_t
     assert "NR_BN_DDPG" in (folder.path / "report.html").read_text(encoding="utf-8")
 
 
+def test_only_the_epidemic_gets_its_tuned_defaults_and_the_users_settings_come_first():
+    def options(study):
+        return make_plan(read_settings(study | {"learner": {"noise": 0.4}})).algorithms["TD3"].options
+
+    epidemic, pendulum = options({}), options({"environment": "Pendulum-v1"})
+    assert (epidemic["noise"], epidemic["discount"], pendulum["discount"]) == (0.4, 0.92, 0.99)
+
+
 def test_the_disturbed_world_has_the_stated_errors():
     protocol, seen = make_plan(read_settings({})).tasks["high-mask"].protocol, []
     shaky = disturb(

@@ -53,8 +53,7 @@ def entry_point(function: Function) -> Function:
     return cast(Function, call)
 
 
-@intrinsic
-def prefetch(_: Any, column: Any, index: Any) -> Any:
+def _prefetch(_: Any, column: Any, index: Any) -> Any:
     """In compiled code, `prefetch(column, index)` asks for an element to be cached, and does not wait."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -66,3 +65,6 @@ def prefetch(_: Any, column: Any, index: Any) -> Any:
         builder.call(function, [address, to_read, keep_close, is_data])
 
     return types.void(column, types.intp), emit
+
+
+prefetch = cast(Callable[[Any, int], None], intrinsic(_prefetch))

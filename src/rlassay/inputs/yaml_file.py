@@ -51,8 +51,8 @@ def validate(data: Any, model: type[Model], file: Path | None = None) -> Model:
     """Check `data` against `model`. If it came from the YAML `file`, a mistake is given with its line."""
     if not isinstance(data, dict):
         found = "is empty" if data is None else "does not hold keys and values"
-        remedy = f"Write lines of 'key: value'; the keys are {', '.join(model.model_fields)}"
-        raise InputError(f"The file {found}", file=file, remedy=remedy)
+        layout = f"Write lines of 'key: value'; the keys are {', '.join(model.model_fields)}"
+        raise InputError(f"The file {found}", file=file, remedy=layout)
     try:
         return model.model_validate(data)
     except ValidationError as failure:

@@ -1,6 +1,6 @@
 """DDPG and TD3 with their `NR_` and `BN_` switches: one learner that acts in NumPy and learns in JAX."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class ActorCritic:
 
     def __init__(self, setup: Setup, switches: Switches, settings: LearnerSettings | None = None) -> None:
         self.switches, self.settings = switches, settings or LearnerSettings()
-        self._low, self._high = setup.action_space.low, setup.action_space.high
+        self._low, self._high = cast(tuple[Floats, Floats], (setup.action_space.low, setup.action_space.high))
         observed, actions, hidden = setup.observation_space.low.size, self._low.size, self.settings.hidden
         self._rule = Rule(
             actor=(observed, *hidden, actions),
@@ -33,7 +33,7 @@ class ActorCritic:
         )
         self._rng = np.random.default_rng(setup.seed)
         self.networks = self._new_networks()
-        self.scaling = Scaling(observed)
+        self.scaling = Scaling(observed, self.settings.input_spread)
         self._replay = Replay(
             observed, actions, self.settings.replay_size, self.settings.return_steps, self.settings.discount
         )
@@ -45,7 +45,7 @@ class ActorCritic:
     def start_episode(self, progress: float) -> None:
         self._progress = progress
         self._seen: Floats | None = None
-        self._drift = self._rng.normal(0, self.settings.episode_noise, self._low.size)
+        self._noise = self._rng.standard_normal(self._low.size)
         self.scaling.refresh()
 
     def act(self, observation: Any) -> Floats:
@@ -88,7 +88,9 @@ class ActorCritic:
         """The first critic's estimate of the discounted sum of `reward - scaling.reward_centre`."""
         unit = 2 * (_flat(action) - _flat(self._low)) / _flat(self._high - self._low) - 1
         steps: Any = self._inputs(_flat(observation))[None], unit[None]
-        return value(self._rule, self.networks.critics[0].weights, *steps).item() * self.scaling.reward_scale
+        return (
+            float(value(self._rule, self.networks.critics[0].weights, *steps)[0]) * self.scaling.reward_scale
+        )
 
     def _new_networks(self) -> Networks:
         def new(widths: tuple[int, ...]) -> Network:
@@ -107,19 +109,19 @@ class ActorCritic:
         return standardised(observations, self.scaling.observation_mean, self.scaling.observation_scale)
 
     def _explore(self, inputs: Floats) -> Floats:
+        """Gaussian noise, correlated from step to step so that a choice can last long enough to pay."""
         settings, size = self.settings, self._low.size
         if self._warming_up():
-            return self._rng.uniform(-settings.x_wide, settings.x_wide, size).clip(-1, 1)
-        noise = self._drift + self._rng.normal(0, settings.step_noise, size)
-        fade = 1 - (1 - settings.x_fade) * self._progress
-        action = forward(self._actor, inputs) + noise * fade
-        if self._rng.random() < settings.x_eps * fade:
-            action = self._rng.uniform(-settings.x_wide, settings.x_wide, size)
-        return np.minimum(np.maximum(action, -1), 1)
+            return self._rng.uniform(-1, 1, size)
+        kept = settings.noise_correlation
+        self._noise = kept * self._noise + self._rng.normal(0, (1 - kept**2) ** 0.5, size)
+        spread = settings.noise * (1 - (1 - settings.final_noise) * self._progress)
+        return np.minimum(np.maximum(forward(self._actor, inputs) + spread * self._noise, -1), 1)
 
     def _update(self) -> None:
         self.scaling.refresh()
-        rates = np.float32([self.settings.actor_rate, self.settings.critic_rate]) * (1 - self._progress)
+        rates = np.array([self.settings.actor_rate, self.settings.critic_rate], np.float32)
+        rates *= 1 - self._progress
         self.networks = burst(self._rule, self.networks, self._batch(), *rates)
         self._fetch_players()
 

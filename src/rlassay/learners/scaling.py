@@ -15,11 +15,12 @@ class Scaling:
     every step would change what it pays to stay alive, and with it the best policy.
     """
 
-    def __init__(self, observed: int) -> None:
+    def __init__(self, observed: int, input_spread: float) -> None:
         self.observation_mean: Floats = np.zeros(observed, np.float32)
         self.observation_spread: Floats = np.zeros(observed, np.float32)
         self.observation_scale: Floats = np.ones(observed, np.float32)
         self.reward_centre, self.reward_scale = 0.0, 1.0
+        self._input_spread = input_spread
         self._observations, self._rewards = Moments(observed), Moments(1)
         self._waiting: list[tuple[Floats, float]] = []
         self._lengths: set[int] = set()
@@ -45,7 +46,7 @@ class Scaling:
         self.observation_mean = self._observations.mean
         self.observation_spread = self._observations.deviation
         self.observation_scale = np.where(
-            self.observation_spread > _SMALLEST_SPREAD, self.observation_spread, 1
+            self.observation_spread > _SMALLEST_SPREAD, self.observation_spread / self._input_spread, 1
         )
         mean, spread = self._rewards.mean.item(), self._rewards.deviation.item()
         self.reward_centre = 0.0 if self._ever_terminated and len(self._lengths) > 1 else mean

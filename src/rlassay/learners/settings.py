@@ -29,7 +29,7 @@ ALGORITHMS = {
 
 
 class LearnerSettings(Settings):
-    """Noise is in halves of the action range. Both learning rates fall to 0 over a run."""
+    """docs/learners.md explains each key."""
 
     hidden: tuple[Width, ...] = Field((32, 32), max_length=16)
     batch_size: int = Field(64, ge=1, le=65_536)
@@ -40,9 +40,8 @@ class LearnerSettings(Settings):
     critic_rate: float = Field(2e-3, gt=0, allow_inf_nan=False)
     target_rate: float = Field(0.02, gt=0, le=1)
     warmup: float = Field(0.05, ge=0, lt=1)
-    step_noise: float = Field(0.4, ge=0, le=10)
-    episode_noise: float = Field(0.0, ge=0, le=10)
+    noise: float = Field(0.4, ge=0, le=10)
+    noise_correlation: float = Field(0.0, ge=0, le=1)
+    final_noise: float = Field(1.0, ge=0, le=1)
+    input_spread: float = Field(1.0, gt=0, le=10)
     replay_size: int = Field(1_000_000, ge=2, le=100_000_000)
-    x_wide: float = 1.0
-    x_fade: float = 1.0
-    x_eps: float = 0.0

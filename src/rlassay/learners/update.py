@@ -16,7 +16,7 @@ from rlassay.learners.networks import Network, Widths, output
 
 ROUNDS = 10
 ADVERSARY_SHARE = 0.1
-OVERSHOOT = 0.25
+OVERSHOOT = 0.5
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from rlassay.inputs.errors import InputError, suggest
 
@@ -131,7 +131,7 @@ def _scalar(value: Any) -> Any:
 
 def _number(value: Any, name: str, index: int) -> float:
     number = _scalar(value)
-    if not isinstance(number, (float, int, Real)) or not abs(number) < 1e300:
+    if not isinstance(number, (float, int, Real)) or not -1e300 < cast(float, number) < 1e300:
         raise InputError(f"Step {index} has the {name} {repr(number)[:40]}", remedy="Record a finite number")
     return float(number)
 

@@ -19,7 +19,7 @@ Layers = tuple[tuple[Floats, Floats], ...]
 FORMAT = "rlassay-policy"
 VERSION = 1
 LARGEST_BYTES = 2**30
-WIDEST_INPUT = 10.0  # in standard deviations
+WIDEST_INPUT = 10.0  # once standardised
 _VECTORS = ("observation_mean", "observation_scale", "action_low", "action_high")
 _REMEDY = "Give a .npz file from a study's policies folder"
 

@@ -21,7 +21,8 @@ def quantile(values: Floats, share: float) -> Floats:
     ordered = np.sort(values, axis=-1)
     whole, part = divmod(share * (values.shape[-1] - 1), 1)
     low, high = ordered[..., int(whole)], ordered[..., int(whole) + (part > 0)]
-    return low + (high - low) * part
+    between: Floats = low + (high - low) * part
+    return between
 
 
 def iqr(values: Floats) -> Floats:

@@ -63,7 +63,7 @@ def store_failure(folder: StudyFolder, key: RunKey, failure: Failure) -> None:
 def _step_table(key: RunKey, columns: Columns | None) -> pl.DataFrame:
     names = {"algorithm": pl.lit(key.algorithm), "task": pl.lit(key.task), "run": pl.lit(str(key.seed))}
     if columns is None:
-        return pl.select(**names).clear()
+        return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
     steps = pl.DataFrame(columns, nan_to_null=True)
     phase = pl.when("phase").then(pl.lit("test")).otherwise(pl.lit("train"))
     return steps.with_columns(**names, phase=phase).select(*names, *steps.columns)

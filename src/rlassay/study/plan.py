@@ -44,7 +44,7 @@ def make_plan(settings: StudySettings, file: Path | None = None, only: Sequence[
     try:
         return _plan(settings, file, only)
     except UnsuitableError as error:
-        raise InputError(str(error), file=file, place=file and place_of(file, [error.key])) from None
+        raise InputError(str(error), file=file, place=place_of(file, [error.key]) if file else None) from None
 
 
 def _plan(settings: StudySettings, file: Path | None, only: Sequence[str]) -> Plan:
@@ -53,6 +53,7 @@ def _plan(settings: StudySettings, file: Path | None, only: Sequence[str]) -> Pl
         sys.path.insert(0, str(home.resolve()))
     environment = ENV_ID if settings.environment == f"rlassay.epidemic:{ENV_ID}" else settings.environment
     epidemic = environment == ENV_ID
+    settings = settings.with_epidemic_defaults() if epidemic else settings
     scenarios = _epidemic_scenarios(settings, only) if epidemic else _scenarios(settings, only)
     domain_file = home / settings.domain if settings.domain else DOMAIN_FILE if epidemic else None
     domain = load_domain(domain_file) if domain_file else None

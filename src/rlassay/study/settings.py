@@ -12,7 +12,19 @@ from rlassay.inputs.errors import suggest
 from rlassay.inputs.yaml_file import Settings, load_yaml, validate
 from rlassay.learners.settings import ALGORITHMS, LearnerSettings
 
-DEFAULT_EPISODES = 800
+DEFAULT_EPISODES = 400
+# The epidemic's episodes are short and cheap, and what an action does shows only weeks later.
+EPIDEMIC_EPISODES = 3000
+EPIDEMIC_LEARNER = {
+    "updates_per_step": 0.4,
+    "discount": 0.92,
+    "return_steps": 15,
+    "noise": 0.8,
+    "noise_correlation": 0.5,
+    "final_noise": 0.3,
+    "input_spread": 2.5,
+    "replay_size": 20_000,
+}
 MOST_SEEDS = 1000
 MOST_EPISODES = 10_000_000
 
@@ -108,6 +120,10 @@ class StudySettings(Settings):
         if self.episodes and self.steps:
             raise ValueError("Both episodes and steps are set. Keep one of them as the budget")
         return self
+
+    def with_epidemic_defaults(self) -> Self:
+        learner = validate(EPIDEMIC_LEARNER | self.learner.model_dump(exclude_unset=True), LearnerSettings)
+        return self.model_copy(update={"learner": learner, "episodes": self.episodes or EPIDEMIC_EPISODES})
 
 
 def read_settings(source: Path | Mapping[str, Any], **flags: int | None) -> StudySettings:

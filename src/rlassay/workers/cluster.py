@@ -9,7 +9,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from itertools import islice
 from queue import SimpleQueue
 
-import dask
+from dask.base import annotate
 from distributed import Client, KilledWorker, Security, get_worker, rpc
 
 from rlassay import __version__
@@ -82,7 +82,7 @@ class _Submissions:
             self._shipment = client.submit(Shipment, recipe, files, __version__, pure=False)
 
     def add(self, index: int, job: bytes) -> None:
-        with dask.annotate(priority=-index):  # or Dask picks among them at random
+        with annotate(priority=-index):  # or Dask picks among them at random
             future = self._executor.submit(_run_job, self._shipment, job)
         self.open[future] = index, job
         self._tries[index] += 1

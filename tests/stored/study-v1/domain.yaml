@@ -1,0 +1,17 @@
+# The epidemic in bins. States are shares of people (poverty: of homes); actions are days within a week.
+state:
+  mild:         {edges: [0, 0.05, 0.10, 0.15, 0.20, 1], percent: true}
+  hospitalised: {edges: [0, 0.05, 0.10, 0.15, 0.20, 1], percent: true, reachable: [0, 0.10]}  # beds for a tenth
+  poverty:      {edges: [0, 0.05, 0.10, 0.15, 0.20, 1], percent: true}
+action:
+  lockdown_start:              {edges: [0, 2.5, 5, 7], say: "lockdown from day {}", unsaid: [0, 2.5]}
+  lockdown_duration:           {edges: [0, 2.5, 5, 7], say: "lock down {} days"}
+  vaccinate_children_start:    {edges: [0, 2.5, 5, 7], say: "children's drive from day {}", unsaid: [0, 2.5]}
+  vaccinate_children_duration: {edges: [0, 2.5, 5, 7], say: "vaccinate children {} days", unsaid: [0, 2.5]}
+  vaccinate_adults_start:      {edges: [0, 2.5, 5, 7], say: "adults' drive from day {}", unsaid: [0, 2.5]}
+  vaccinate_adults_duration:   {edges: [0, 2.5, 5, 7], say: "vaccinate adults {} days", unsaid: [0, 2.5]}
+  vaccinate_seniors_start:     {edges: [0, 2.5, 5, 7], say: "seniors' drive from day {}", unsaid: [0, 2.5]}
+  vaccinate_seniors_duration:  {edges: [0, 2.5, 5, 7], say: "vaccinate seniors {} days", unsaid: [0, 2.5]}
+best: {mild: [0, 0.05], hospitalised: [0, 0.05], poverty: [0, 0.05]}
+ends: continue  # day 100 ends the study period, not the world
+discount: 0.9
