@@ -28,8 +28,10 @@ def write_hanging_script(folder, scheduler=None):
     script = folder / "script.py"
     script.write_text(
         textwrap.dedent(f"""
-            import os, pathlib, subprocess, sys
+            import os, pathlib, signal, subprocess, sys
             from rlassay.workers.jobs import run_jobs
+
+            signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
 
             def hang(path):
                 child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])

@@ -99,11 +99,8 @@ def test_files_that_a_job_left_open_are_flushed(tmp_path):
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 def test_workers_and_their_children_end_with_the_parent(tmp_path, ending):
-    with subprocess.Popen(
-        [sys.executable, write_hanging_script(tmp_path)],
-        stderr=subprocess.DEVNULL,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as parent:
+    script = write_hanging_script(tmp_path)
+    with subprocess.Popen([sys.executable, script], stderr=subprocess.DEVNULL) as parent:
         wait_until((tmp_path / "pids").exists)
         os.kill(parent.pid, ending)
     assert wait_until(lambda: all(is_gone(int(pid)) for pid in (tmp_path / "pids").read_text().split()))
