@@ -14,6 +14,21 @@ UNTIMED_STEPS = 150
 EPISODE_STEPS = 15
 
 
+def simulator() -> Callable[[int], object]:
+    """Random actions, and nothing learned."""
+    import numpy as np
+
+    env, rng = EpidemicEnv(), np.random.default_rng(0)
+    env.reset(seed=0)
+
+    def step(steps: int) -> None:
+        for action in rng.uniform(0, 7, (steps, 8)):
+            if env.step(action)[2]:
+                env.reset()
+
+    return step
+
+
 def ours(width: int, updates: int) -> Callable[[int], object]:
     from rlassay.learners.actor_critic import ActorCritic
     from rlassay.learners.interface import Setup
@@ -56,7 +71,8 @@ def peer(library: str, width: int, updates: int) -> Callable[[int], object]:
 
 if __name__ == "__main__":
     library, (width, updates, steps) = sys.argv[1], map(int, sys.argv[2:])
-    train = ours(width, updates) if library == "rlassay" else peer(library, width, updates)
+    makers = {"simulator": simulator, "rlassay": lambda: ours(width, updates)}
+    train = makers.get(library, lambda: peer(library, width, updates))()
     train(UNTIMED_STEPS)
     start = time.process_time()
     train(steps)

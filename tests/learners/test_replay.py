@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlassay.learners.moments import Moments
-from rlassay.learners.replay import Replay
+from rlassay.learners.replay import Replay, Sample
 
 EPISODES = st.lists(
     st.tuples(st.lists(st.integers(-5, 5), min_size=1, max_size=7), st.booleans()), min_size=1, max_size=5
@@ -25,7 +25,7 @@ def test_each_step_holds_the_n_step_return_of_its_definition(episodes, horizon, 
                 [state, -state, np.dot(ahead, discounts), sum(discounts), bootstrap, state + len(ahead)]
             )
 
-    rows = np.unique(np.column_stack(replay.sample(2000, np.random.default_rng(0))), axis=0)
+    rows = np.unique(np.column_stack(Sample.of(replay.draw(2000, np.random.default_rng(0)), 1)), axis=0)
     assert len(rows) >= min(len(expected), capacity // 2)
     assert rows.tolist() == expected[-len(rows) :]
 

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from rlassay.learners.networks import layers_of
+from rlassay.learners.replay import Sample
 from rlassay.learners.settings import ALGORITHMS
 from rlassay.learners.update import Batch, targets, value
 from rlassay.rollout.episode import run_episode
@@ -55,7 +56,7 @@ def test_bn_mismeasures_by_a_fifth_of_the_running_sd_and_leaves_the_clock_exact(
 @pytest.mark.parametrize(("name", "blurred"), [("BN_DDPG", True), ("DDPG", False)])
 def test_bn_learns_from_what_it_saw_and_is_tested_on_the_truth(name, blurred):
     learner = trained(MORE_IS_BETTER, name, 100)
-    remembered = learner._replay.sample(500, np.random.default_rng(0)).observations
+    remembered = Sample.of(learner._replay.draw(500, np.random.default_rng(0)), 2).observations
     assert (len(np.unique(remembered[:, 0])) > 50) == blurred
     assert set(remembered[:, 1]) == {-3, 3}
     policy = learner.policy()

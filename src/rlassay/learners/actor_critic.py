@@ -9,13 +9,14 @@ from rlassay.learners.networks import Network, initial_weights, layers_of
 from rlassay.learners.replay import Replay
 from rlassay.learners.scaling import Scaling
 from rlassay.learners.settings import LearnerSettings, Switches
-from rlassay.learners.update import ROUNDS, Batch, Networks, Rule, burst, executed, value
+from rlassay.learners.update import ROUNDS, Networks, Rule, burst, executed, value
 from rlassay.rollout.episode import Transition
-from rlassay.rollout.policy import Floats, Layers, Policy, forward, standardised, stretched
+from rlassay.rollout.policy import Floats, Policy, forward, standardised, stretched
 
 MEASUREMENT_ERROR = 0.2  # of a quantity's running standard deviation
 _TD3_DELAY = 2
 _SMOOTHING, _SMOOTHING_LIMIT = 0.2, 0.5
+_SMOOTHING_SPARE = 4096
 
 
 class ActorCritic:
@@ -39,6 +40,12 @@ class ActorCritic:
         )
         self._measured = np.isin(np.arange(observed), setup.exact, invert=True)
         self._owed_updates = 0.0
+        self._burst_size = ROUNDS * self._rule.delay * self.settings.batch_size
+        pool = self._rng.standard_normal((self._burst_size + _SMOOTHING_SPARE, actions), np.float32)
+        self._smoothing_pool = (_SMOOTHING * pool).clip(-_SMOOTHING_LIMIT, _SMOOTHING_LIMIT)
+        # The actor's weights and the adversary's. The layers are views, so they follow each fetch.
+        self._players = np.zeros((2, self.networks.actor.weights.size), np.float32)
+        self._actor, self._adversary = (layers_of(each, self._rule.actor) for each in self._players)
         self._fetch_players()
         self.start_episode(0.0)
 
@@ -73,8 +80,8 @@ class ActorCritic:
 
     def policy(self) -> Policy:
         """The actor alone: no exploration, adversary or measurement error."""
-        scaling = self.scaling
-        return Policy(self._actor, scaling.observation_mean, scaling.observation_scale, self._low, self._high)
+        scaling, actor = self.scaling, layers_of(self._players[0].copy(), self._rule.actor)
+        return Policy(actor, scaling.observation_mean, scaling.observation_scale, self._low, self._high)
 
     def measure(self, observation: Any) -> Floats:
         """What the learner sees of an observation in training."""
@@ -120,37 +127,27 @@ class ActorCritic:
 
     def _update(self) -> None:
         self.scaling.refresh()
-        rates = np.array([self.settings.actor_rate, self.settings.critic_rate], np.float32)
-        rates *= 1 - self._progress
-        self.networks = burst(self._rule, self.networks, self._batch(), *rates)
+        left = 1 - self._progress
+        rates = self.settings.actor_rate * left, self.settings.critic_rate * left
+        dials = np.concatenate([rates, self.scaling.packed], dtype=np.float32)
+        rows = self._replay.draw(self._burst_size, self._rng)
+        self.networks = burst(self._rule, self.networks, rows, self._smoothing(), dials)
         self._fetch_players()
 
-    def _batch(self) -> Batch:
-        steps = self._replay.sample(ROUNDS * self._rule.delay * self.settings.batch_size, self._rng)
-        smoothing: Any = np.float32(0)
-        if self.switches.twin:
-            noise = _SMOOTHING * self._rng.standard_normal(steps.actions.shape, np.float32)
-            smoothing = noise.clip(-_SMOOTHING_LIMIT, _SMOOTHING_LIMIT)
-        return Batch(
-            self._inputs(steps.observations),
-            steps.actions,
-            (steps.returns - self.scaling.reward_centre * steps.weights) / self.scaling.reward_scale,
-            steps.bootstraps,
-            self._inputs(steps.later_observations),
-            smoothing,
-        )
+    def _smoothing(self) -> Any:
+        """A random stretch of noise that was drawn once, since drawing it afresh would cost a tenth more."""
+        if not self.switches.twin:
+            return np.float32(0)
+        start = self._rng.integers(_SMOOTHING_SPARE)
+        return self._smoothing_pool[start : start + self._burst_size]
 
     def _fetch_players(self) -> None:
         """Acting on NumPy copies costs microseconds, where a call into JAX costs tens of them."""
-        self._actor = self._layers(self.networks.actor)
+        self._players[0] = self.networks.actor.weights
         if self.networks.adversary is not None:
-            self._adversary = self._layers(self.networks.adversary)
-
-    def _layers(self, player: Network) -> Layers:
-        weights = np.array(player.weights)
-        if not np.isfinite(weights).all():
+            self._players[1] = self.networks.adversary.weights
+        if not np.isfinite(self._players).all():
             raise DivergedError("the networks' weights are no longer finite")
-        return layers_of(weights, self._rule.actor)
 
 
 def _flat(values: Any) -> Floats:

@@ -1,6 +1,6 @@
 """The replay memory, which keeps each step with its n-step return."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,12 +12,24 @@ _RETURN, _WEIGHT, _BOOTSTRAP, _REST = range(4)
 class Sample(NamedTuple):
     """Steps whose value is `returns + bootstraps x (the value of later_observations)`."""
 
-    observations: Floats
-    actions: Floats
-    returns: Floats
-    weights: Floats  # the sum of the discounts in each return
-    bootstraps: Floats
-    later_observations: Floats
+    observations: Any
+    actions: Any
+    returns: Any
+    weights: Any  # the sum of the discounts in each return
+    bootstraps: Any
+    later_observations: Any
+
+    @classmethod
+    def of(cls, rows: Any, observed: int) -> "Sample":
+        """The columns of a memory's rows, in NumPy or in JAX."""
+        now, later, action = _places(observed)
+        scalars = rows[:, _RETURN], rows[:, _WEIGHT], rows[:, _BOOTSTRAP]
+        return cls(rows[:, now], rows[:, action], *scalars, rows[:, later])
+
+
+def _places(observed: int) -> tuple[slice, slice, slice]:
+    later, action = _REST + observed, _REST + 2 * observed
+    return slice(_REST, later), slice(later, action), slice(action, None)
 
 
 class Replay:
@@ -28,9 +40,7 @@ class Replay:
 
     def __init__(self, observed: int, actions: int, capacity: int, horizon: int, discount: float) -> None:
         self._rows = np.zeros((max(capacity, 2 * horizon), _REST + 2 * observed + actions), np.float32)
-        self._observation = slice(_REST, _REST + observed)
-        self._later = slice(_REST + observed, _REST + 2 * observed)
-        self._action = slice(_REST + 2 * observed, None)
+        self._observation, self._later, self._action = _places(observed)
         self._horizon, self._discount = horizon, discount
         self._size = self._open = 0
 
@@ -57,13 +67,6 @@ class Replay:
         if last:
             self._open = 0
 
-    def sample(self, count: int, rng: np.random.Generator) -> Sample:
-        rows = self._rows.take(rng.integers(self._size, size=count), axis=0)
-        return Sample(
-            rows[:, self._observation],
-            rows[:, self._action],
-            rows[:, _RETURN],
-            rows[:, _WEIGHT],
-            rows[:, _BOOTSTRAP],
-            rows[:, self._later],
-        )
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """Rows for `Sample.of`."""
+        return self._rows.take(rng.integers(self._size, size=count), axis=0)

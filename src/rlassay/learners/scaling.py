@@ -6,6 +6,7 @@ from rlassay.learners.moments import Moments
 from rlassay.rollout.policy import Floats
 
 _SMALLEST_SPREAD = 1e-8
+_MOST_WAITING = 500
 
 
 class Scaling:
@@ -27,6 +28,12 @@ class Scaling:
         self._length = 0
         self._ever_terminated = False
 
+    @property
+    def packed(self) -> Floats:
+        """The reward's centre and scale, then the observations' means, then their scales."""
+        reward = self.reward_centre, self.reward_scale
+        return np.concatenate([reward, self.observation_mean, self.observation_scale])
+
     def add(self, observation: Floats, reward: float, terminated: bool, last: bool) -> None:
         self._waiting.append((observation, reward))
         self._length += 1
@@ -36,7 +43,8 @@ class Scaling:
             self._ever_terminated |= terminated
 
     def refresh(self) -> None:
-        if not self._waiting:
+        """Take in the waiting steps, once they are enough to move the scales."""
+        if len(self._waiting) <= min(self._rewards.count // 50, _MOST_WAITING):
             return
         observations, rewards = zip(*self._waiting, strict=True)
         self._waiting.clear()

@@ -13,6 +13,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from rlassay.learners.networks import Network, Widths, output
+from rlassay.learners.replay import Sample
+from rlassay.rollout.policy import WIDEST_INPUT
 
 ROUNDS = 10
 ADVERSARY_SHARE = 0.1
@@ -36,7 +38,7 @@ class Networks(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """The standardised steps of one burst, as NumPy arrays or JAX's."""
+    """The standardised steps of one burst."""
 
     observations: Any
     actions: Any
@@ -97,7 +99,14 @@ def player_step(rule: Rule, networks: Networks, seen: Array, rate: Array, *, adv
 
 
 @partial(jax.jit, static_argnums=0, donate_argnums=1)
-def burst(rule: Rule, networks: Networks, batch: Batch, actor_rate: Array, critic_rate: Array) -> Networks:
+def burst(rule: Rule, networks: Networks, rows: Array, smoothing: Array, dials: Array) -> Networks:
+    """`rows` are a replay's. `dials` holds the two learning rates, then `Scaling.packed`.
+
+    They come packed because each array that enters JAX costs as much as a small network's update.
+    """
+    actor_rate, critic_rate = dials[:2]
+    batch = _standardised(Sample.of(rows, rule.actor[0]), smoothing, dials[2:])
+
     def fit(critics: tuple[Network, ...], steps: Any) -> tuple[tuple[Network, ...], None]:
         return tuple(critic_step(rule, critic, steps, critic_rate) for critic in critics), None
 
@@ -117,6 +126,16 @@ def burst(rule: Rule, networks: Networks, batch: Batch, actor_rate: Array, criti
         adversary = player_step(rule, networks, rounds[0][-1, -1], actor_rate, adversary=True).follow(share)
     critics = tuple(critic.follow(share) for critic in networks.critics)
     return Networks(networks.actor.follow(share), critics, adversary)
+
+
+def _standardised(steps: Sample, smoothing: Array, scaling: Array) -> Batch:
+    (reward_centre, reward_scale), (mean, scale) = scaling[:2], jnp.split(scaling[2:], 2)
+    now, later = (
+        jnp.clip((seen - mean) / scale, -WIDEST_INPUT, WIDEST_INPUT)
+        for seen in (steps.observations, steps.later_observations)
+    )
+    returns = (steps.returns - reward_centre * steps.weights) / reward_scale
+    return Batch(now, steps.actions, returns, steps.bootstraps, later, smoothing)
 
 
 def _action(rule: Rule, weights: Array, observations: Array) -> Array:
