@@ -59,7 +59,8 @@ def state_frequency(run: Binned) -> StateFrequency:
 def pairs_of(run: Binned, rows: Mask) -> Pairs:
     rows = rows & run.acted
     actions = max(len(run.action_bins), 1)
-    codes, pair = renumber(run.state[rows].astype(np.int64) * actions + run.action[rows])
+    kind = np.int32 if len(run.state_bins) * actions < 2**31 else np.int64
+    codes, pair = renumber(run.state[rows].astype(kind, copy=False) * actions + run.action[rows])
     visits = np.bincount(pair, minlength=len(codes))
     totals = np.bincount(pair, run.reward[rows], len(codes))
     return Pairs(codes // actions, codes % actions, visits, totals / visits)

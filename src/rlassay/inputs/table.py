@@ -92,6 +92,11 @@ class Table:
         return str(self.header.index(name))
 
 
+def with_series(frame: pl.DataFrame, **columns: pl.Series) -> pl.DataFrame:
+    """As `with_columns`, which would copy every column of a table that was read in batches."""
+    return pl.DataFrame(frame.to_dict() | columns)
+
+
 class EmptyTableError(InputError):
     """A header with nothing beneath it, as a job that has only just started leaves."""
 

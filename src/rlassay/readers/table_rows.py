@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from rlassay.inputs.cells import Kind, Label
 from rlassay.inputs.delimited import LINE
+from rlassay.inputs.table import with_series
 from rlassay.readers.columns import Roles
 from rlassay.readers.format import Reading
 from rlassay.readers.words import TEST, TRAIN
@@ -35,9 +36,9 @@ def read_rows(roles: Roles, wanted: Mapping[str, Kind], reading: Reading) -> pl.
             names = pl.select(
                 pl.concat_str(names[0], *more, separator=" ").cast(pl.Categorical)
             ).get_columns()
-        frame = frame.with_columns(names[0].alias(role))
+        frame = with_series(frame, **{role: names[0]})
     if "phase" in roles:
-        frame = frame.with_columns(_phases(frame, roles))
+        frame = with_series(frame, phase=_phases(frame, roles))
     for role in ("algorithm", "task"):
         if role in roles:
             frame = _in_one_spelling(frame, role, reading)
@@ -68,7 +69,8 @@ def _phases(frame: pl.DataFrame, roles: Roles) -> pl.Series:
             line = frame.filter(pl.col("phase") == name)[LINE][0]
             raise roles.table.error(f"'{roles['phase']}' is {name!r}", line, "Write train or test")
         phases[name] = "test" if name.casefold() in TEST else "train"
-    return frame["phase"].replace_strict(phases, return_dtype=pl.Enum(PHASES))
+    tests = frame["phase"].is_in([name for name, phase in phases.items() if phase == "test"])
+    return tests.cast(pl.UInt8).cat.to(pl.Enum(PHASES))
 
 
 def _essence(name: str) -> str:
@@ -99,22 +101,32 @@ def _in_one_spelling(frame: pl.DataFrame, role: str, reading: Reading) -> pl.Dat
 def by_run(frame: pl.DataFrame) -> Iterator[tuple[dict[str, str], pl.DataFrame]]:
     """Each run's names and rows. It may empty `frame`, so that a large table is never held twice."""
     keys = [key for key in RUN_KEYS if key in frame.columns]
-    numbers = _run_numbers(frame, keys)
-    sizes = np.bincount(numbers)
-    starts = np.append(0, np.flatnonzero(numbers[1:] != numbers[:-1]) + 1)
-    if len(starts) > np.count_nonzero(sizes):
+    starts = _stretch_starts(frame, keys)
+    numbers = _run_numbers(frame.select(keys)[starts]) if keys else np.zeros(1, np.uint32)
+    if len(starts) > numbers.max() + 1:
+        numbers = np.repeat(numbers, np.diff(starts, append=frame.height))
+        sizes = np.bincount(numbers)
         order = pl.Series(np.argsort(numbers, kind="stable").astype(np.uint32))
-        starts = (np.cumsum(sizes) - sizes)[sizes > 0]
+        starts = np.cumsum(sizes) - sizes
         frame = pl.DataFrame([frame.drop_in_place(name).gather(order) for name in frame.columns])
     for start, end in pairwise([*starts.tolist(), frame.height]):
         yield {key: frame[key][start] for key in keys}, frame[start:end]
 
 
-def _run_numbers(frame: pl.DataFrame, keys: list[str]) -> NDArray[np.uint32]:
+def _stretch_starts(frame: pl.DataFrame, keys: list[str]) -> NDArray[np.intp]:
+    """The rows that belong to another run than the row before."""
+    changed = np.zeros(frame.height, bool)
+    changed[0] = True
+    for key in keys:
+        codes = frame[key].to_physical().to_numpy()
+        changed[1:] |= codes[1:] != codes[:-1]
+    return np.flatnonzero(changed)
+
+
+def _run_numbers(frame: pl.DataFrame) -> NDArray[np.uint32]:
     """A number for each row's run. Grouping by the names themselves takes several times the memory."""
     numbers = pl.zeros(frame.height, pl.UInt32, eager=True)
-    for key in keys:
-        codes = frame[key].to_physical()
-        pairs = numbers.cast(pl.UInt64) * 2**32 + codes
+    for names in frame:
+        pairs = numbers.cast(pl.UInt64) * 2**32 + names.to_physical()
         numbers = pairs.unique().sort().search_sorted(pairs)
     return numbers.to_numpy()

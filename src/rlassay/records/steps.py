@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from rlassay.inputs.delimited import LINE
 from rlassay.inputs.errors import InputError
+from rlassay.inputs.table import with_series
 from rlassay.records.runs import Curve, Floats
 
 RUN_KEYS = ("algorithm", "task", "run")
@@ -53,23 +54,22 @@ class Steps:
         """
         if LINE not in frame.columns:
             frame = frame.with_row_index(LINE, 1)
-        defaults = {"phase": pl.lit("train"), "terminated": pl.lit(False), "truncated": pl.lit(False)}
-        frame = frame.drop(RUN_KEYS, strict=False)
-        frame = frame.with_columns(
-            **{key: value for key, value in defaults.items() if key not in frame.columns}
-        )
-        given = cls(frame, source, row_word)
-        given._refuse(
-            ~frame["phase"].cast(pl.String).is_in(PHASES).fill_null(False),
+        defaults = {"phase": "train", "terminated": False, "truncated": False}
+        filled = {key: pl.repeat(value, frame.height, eager=True) for key, value in defaults.items()}
+        given = {name: cells for name, cells in frame.to_dict().items() if name not in RUN_KEYS}
+        frame = pl.DataFrame(given | {key: cells for key, cells in filled.items() if key not in given})
+        phase = frame["phase"]
+        if not isinstance(phase.dtype, pl.Enum | pl.Categorical):
+            phase = phase.cast(pl.String)
+        phase = phase.cast(pl.Enum(PHASES), strict=False)
+        cls(frame, source, row_word)._refuse(
+            phase.is_null(),
             "The phase is unknown",
             "Write train or test",
         )
-        frame = frame.with_columns(
-            pl.col("phase").cast(pl.String).cast(pl.Enum(PHASES)),
-            pl.col("terminated", "truncated").fill_null(False),
-        )
-        order = frame.select(pl.arg_sort_by("episode", "phase", "step")).to_series()
-        steps = cls(frame if order.is_sorted() else frame[order], source, row_word)._with_empty_closing_rows()
+        flags = {key: frame[key].fill_null(False) for key in ("terminated", "truncated")}
+        frame = with_series(frame, phase=phase, **flags)
+        steps = cls(_in_order(frame), source, row_word)._with_empty_closing_rows()
         steps._check()
         return steps
 
@@ -168,7 +168,7 @@ class Steps:
         inside = pl.Series(~self.opens_episode())
         last = ~inside.shift(-1, fill_value=False)
         self._refuse(
-            inside & (frame["step"].diff() == 0),
+            inside & (frame["step"] == frame["step"].shift()),
             "This step of this episode occurs twice",
             "Delete the repeat, or give each run and episode a number of its own",
         )
@@ -191,3 +191,13 @@ class Steps:
     def _refuse(self, bad: pl.Series, problem: str, remedy: str) -> None:
         if bad.any():
             raise self.error(int(bad.arg_true()[0]), problem, remedy)
+
+
+def _in_order(frame: pl.DataFrame) -> pl.DataFrame:
+    """Most logs are in order already, and comparing neighbours takes far less memory than sorting."""
+    falls = pl.lit(False)
+    for key in (pl.col("step"), pl.col("phase").to_physical(), pl.col("episode")):
+        falls = (key < key.shift()) | ((key == key.shift()) & falls)
+    if not frame.select(falls.any()).item():
+        return frame
+    return frame[frame.select(pl.arg_sort_by("episode", "phase", "step", maintain_order=True)).to_series()]
