@@ -29,6 +29,7 @@ def doubling(levels):
         ("name: x\nname: y", "line 2: Not valid YAML.*duplicate"),
         ("name: !!python/object/apply:os.getcwd []", "line 1: Not valid YAML"),
         ("name: [", "Not valid YAML"),
+        ("name:\xa0x\nparts: []", "line 1: A no-break space"),
         ("name: " + "[" * 100, "past the limit"),
         (doubling(40), "past the limit"),
         ("name: &a [*a]", "past the limit"),
@@ -36,7 +37,7 @@ def doubling(levels):
 )
 def test_mistakes_are_named_with_their_line(tmp_path, text, words):
     path = tmp_path / "whole.yaml"
-    path.write_text(text)
+    path.write_text(text, encoding="utf-8")
     with pytest.raises(InputError, match=f"whole.yaml.*{words}"):
         load_settings(path, Whole)
 

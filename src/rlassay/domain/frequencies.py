@@ -60,7 +60,8 @@ def pairs_of(run: Binned, rows: Mask) -> Pairs:
     rows = rows & run.acted
     actions = max(len(run.action_bins), 1)
     kind = np.int32 if len(run.state_bins) * actions < 2**31 else np.int64
-    codes, pair = renumber(run.state[rows].astype(kind, copy=False) * actions + run.action[rows])
+    state: Ints = run.state[rows].astype(kind, copy=False)
+    codes, pair = renumber(state * actions + run.action[rows])
     visits = np.bincount(pair, minlength=len(codes))
     totals = np.bincount(pair, run.reward[rows], len(codes))
     return Pairs(codes // actions, codes % actions, visits, totals / visits)

@@ -35,8 +35,12 @@ def load_yaml(path: Path) -> Any:
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         problem = f"Not valid YAML ({error.problem or error.context})"
-        place = f"line {mark.line + 1}"
-        raise InputError(problem, file=path, place=place, remedy="Correct that line") from None
+        line, remedy = mark.line + 1, "Correct that line"
+        # One passes for a space, and the parser stumbles only on a later line.
+        if (pasted := text.find(":\N{NO-BREAK SPACE}")) >= 0:
+            line, problem = text.count("\n", 0, pasted) + 1, "A no-break space follows the colon"
+            remedy = "Type a plain space there"
+        raise InputError(problem, file=path, place=f"line {line}", remedy=remedy) from None
     except InputError:
         raise
     except (YAMLError, ValueError, TypeError) as error:

@@ -54,7 +54,7 @@ class Steps:
         """
         if LINE not in frame.columns:
             frame = frame.with_row_index(LINE, 1)
-        defaults = {"phase": "train", "terminated": False, "truncated": False}
+        defaults: dict[str, str | bool] = {"phase": "train", "terminated": False, "truncated": False}
         filled = {key: pl.repeat(value, frame.height, eager=True) for key, value in defaults.items()}
         given = {name: cells for name, cells in frame.to_dict().items() if name not in RUN_KEYS}
         frame = pl.DataFrame(given | {key: cells for key, cells in filled.items() if key not in given})
