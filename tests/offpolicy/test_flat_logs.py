@@ -79,11 +79,15 @@ def test_a_uniform_policy_with_estimated_propensities():
     assert 0.55 < value.lower < 0.655 < value.upper < 0.72
 
 
-def test_actions_spelt_in_two_ways_are_named():
-    frame = pl.DataFrame({"came": 1, "propensity": 0.5, "took": ["call", "Call "], "new": ["call", "cal"]})
-    warnings = judged(frame, target=None, action="took", target_action="new").metrics[VALUE].warnings
-    assert "'cal', which the logger never took. The log has" in warnings[0]
-    assert "'Call ', 'call' count as different actions" in warnings[1]
+def test_actions_spelt_in_two_ways_are_refused_unless_the_new_policy_takes_both():
+    def warnings(took, new):
+        frame = pl.DataFrame({"came": 1, "propensity": 0.5, "took": took, "new": new})
+        return judged(frame, target=None, action="took", target_action="new").metrics[VALUE].warnings
+
+    with pytest.raises(InputError, match="'Call', 'call' may be one action or several"):
+        warnings(["call", "Call"], ["call", "call"])
+    assert "'A', 'a' count as different actions" in warnings(["a", "A"], ["a", "A"])[0]
+    assert "'cal', which the logger never took. The log has" in warnings(["call", "text"], ["call", "cal"])[0]
 
 
 def test_an_empty_reward_is_missing_and_never_zero(tmp_path, cli):

@@ -16,7 +16,7 @@ from rlassay.gates.release import HIGHEST_LEVEL, LOWEST_LEVEL, Release
 from rlassay.inputs.errors import InputError
 from rlassay.offpolicy.design import Design, Logging
 from rlassay.offpolicy.estimate import Estimator
-from rlassay.offpolicy.spelling import spelling_warnings
+from rlassay.offpolicy.spelling import refuse_two_spellings, spelling_warnings
 from rlassay.readers.decisions import Columns, read_flat_log
 from rlassay.records.decisions import FlatLog
 from rlassay.stats.bounds import Method
@@ -72,6 +72,8 @@ def evaluate_log(
     contexts = (context,) if isinstance(context, str) else tuple(context)
     columns = Columns(reward, propensity, target, target_action, action, contexts)
     flat = read_flat_log(log, columns, (low, high), floor)
+    source = os.fspath(log) if isinstance(log, str | os.PathLike) else "the data frame"
+    refuse_two_spellings(flat.offered, flat.logged, source)
     design = Design((low, high), floor, _logging(logging, flat), gaps=False)
 
     estimator = Estimator([flat.decisions], design)
