@@ -44,6 +44,13 @@ def test_nr_executes_a_tenth_of_an_adversary_that_learns_the_worst_action(name):
     assert learner.policy()([3, 3]) == best
 
 
+@pytest.mark.parametrize("side", [-1, 1])
+def test_nr_stays_inside_the_box_when_both_players_press_on_one_bound(side):
+    learner = new_learner(MORE_IS_BETTER, "NR_DDPG", warmup=0)
+    learner._players[:, -1] = 100 * side  # the output's bias
+    assert 0 <= learner.act([3, 3]).item() <= 4
+
+
 @EVERY
 def test_bn_mismeasures_by_a_fifth_of_the_running_sd_and_leaves_the_clock_exact(name):
     learner = trained(MORE_IS_BETTER, name, 300, warmup=0.999)

@@ -40,7 +40,8 @@ def forward(layers: Layers, inputs: Floats) -> Floats:
 
 def stretched(unit_action: Floats, low: Floats, high: Floats) -> Floats:
     """An action in [-1, 1], moved into the box from `low` to `high`."""
-    action: Floats = np.minimum(low + (unit_action.reshape(low.shape) + 1) * (high - low) / 2, high)
+    moved = low + (unit_action.reshape(low.shape) + 1) * (high - low) / 2
+    action: Floats = np.minimum(np.maximum(moved, low), high)  # rounding can carry it past either bound
     return action.astype(low.dtype, copy=False)
 
 
