@@ -15,7 +15,7 @@ def main(topics: list[str]) -> int:
         for figure in import_module(f"benchmarks.{topic}").measure():
             bounds = {"at least": figure.at_least, "at most": figure.at_most}
             target = ", ".join(f"{word} {bound:g}" for word, bound in bounds.items() if bound is not None)
-            met = "yes" if figure.met else "NO"
+            met = "" if not target else "yes" if figure.met else "NO"
             value = f"{figure.value:,.0f}" if figure.value >= 100 else f"{figure.value:.3g}"
             print(
                 f"| {figure.work} | {value} {figure.unit} | {target} | {met} | {figure.detail} |", flush=True

@@ -24,9 +24,10 @@ PLAN = {
     ("covasim", 1000, 1): 3,
     ("epiworldpy", 100_000, 1): 1,
     ("covasim", 100_000, 1): 1,
-    ("rlassay", 100_000, 1): 5,
-    ("rlassay", 1_000_000, 1): 1,
-    ("rlassay", 1_000_000, 2): 1,
+    ("rlassay", 100_000, 1): 15,
+    ("rlassay", 1_000_000, 1): 3,
+    ("rlassay", 3_000_000, 1): 1,
+    ("rlassay", 1_000_000, 2): 3,
 }
 
 
@@ -46,7 +47,7 @@ def measure() -> list[Figure]:
             printed = json.loads(timing.stdout.splitlines()[-1])
             seconds[key] += printed["seconds"]
             infected[key] += printed["infected"]
-            peak = max(peak, timing.peak_bytes if key[0] == "rlassay" else 0)
+            peak = max(peak, timing.peak_bytes if key[:2] == ("rlassay", 1_000_000) else 0)
     if infected["rlassay", 1_000_000, 1] != infected["rlassay", 1_000_000, 2]:
         raise RuntimeError("Threads changed the result")
 
@@ -76,6 +77,13 @@ def measure() -> list[Figure]:
             ("rlassay", 100_000, 1),
             "times the time",
             at_most=12,
+        ),
+        # Neither fits the cache, so this shows whether the work itself grows faster than the people.
+        ratio(
+            "simulator, 3 million people against 1 million",
+            ("rlassay", 3_000_000, 1),
+            million,
+            "times the time",
         ),
         Figure("simulator, 1 million people, memory", (peak - imports) / 1e6, "MB", memory, at_most=300),
         ratio(
