@@ -47,8 +47,8 @@ def best_run(package: str, command: Sequence[str | Path], scratch: Path) -> Timi
         (folder / "suite.yaml").write_text(SUITE)
         rows = (json.dumps({"id": f"t{n}", "input": {"n": n}}) for n in range(TASKS))
         (folder / "tasks.jsonl").write_text("\n".join(rows))
-        # Oloproof writes a key into the home folder. Both tools may keep their compiled modules.
-        env = {"HOME": str(scratch), "CI": "", "COLUMNS": "200", "PYTHONDONTWRITEBYTECODE": ""}
+        # Oloproof writes a key into the home folder.
+        env = {"HOME": str(scratch), "CI": "", "COLUMNS": "200"}
         timings.append(timed(command, cwd=folder, env=env))
     return min(timings, key=lambda timing: timing.wall_s)
 

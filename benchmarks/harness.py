@@ -62,9 +62,9 @@ def timed(
     """Run a whole command. Its peak memory is that of its largest process."""
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         start = time.perf_counter()
-        process = subprocess.Popen(
-            command, cwd=cwd, env={**os.environ, **(env or {})}, stdout=out, stderr=err
-        )
+        # Installed peers have their compiled modules, so ours may keep them too.
+        variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **(env or {})}
+        process = subprocess.Popen(command, cwd=cwd, env=variables, stdout=out, stderr=err)
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)

@@ -1,7 +1,6 @@
 """A study on two cores against one: the whole command, with its compiling, ranking and report.
 
-It is the default study with two seeds. The part that does not spread over cores weighs more in it than in
-a longer study, so the default's own ratio is no lower.
+It is the default study, as `make study` runs it.
 """
 
 import tempfile
@@ -10,24 +9,12 @@ from pathlib import Path
 from benchmarks.harness import RLASSAY, Figure, timed
 from rlassay.epidemic.env import warm_up
 
-SEEDS = 2
-
 
 def measure() -> list[Figure]:
     warm_up()  # or the first command alone would compile the simulator
     with tempfile.TemporaryDirectory() as scratch:
         one, two = (
-            timed(
-                [
-                    *RLASSAY,
-                    "study",
-                    f"--seeds={SEEDS}",
-                    f"--jobs={jobs}",
-                    "--json",
-                    "--out",
-                    Path(scratch, str(jobs)),
-                ]
-            )
+            timed([*RLASSAY, "study", f"--jobs={jobs}", "--json", "--out", Path(scratch, str(jobs))])
             for jobs in (1, 2)
         )
     if one.stdout != two.stdout:
@@ -35,7 +22,7 @@ def measure() -> list[Figure]:
     detail = f"{two.wall_s:.0f} s against {one.wall_s:.0f} s"
     return [
         Figure(
-            f"A study of 8 algorithms x {SEEDS} seeds on two cores",
+            "the default study on two cores",
             one.wall_s / two.wall_s,
             "x one core",
             detail,

@@ -1,5 +1,6 @@
 """The program that a worker process runs: load the function, then answer one job after another."""
 
+import gc
 import os
 import pickle
 import sys
@@ -9,10 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any
 
-import cloudpickle
-
 from rlassay.workers.outcomes import Failure
-from rlassay.workers.wire import Reply, receive, send
+from rlassay.workers.wire import Reply, pickled_for_workers, receive, send
 
 _LONGEST_REASON = 300
 
@@ -36,6 +35,7 @@ class _Runner:
 def serve() -> None:
     requests, replies = _take_standard_streams()
     runner = _Runner()
+    gc.freeze()  # what is loaded by now stays, and searching it would only slow the exit
     with suppress(EOFError, BrokenPipeError):
         send(replies, _attempt(runner.prepare, receive(requests)))
         while True:
@@ -55,7 +55,7 @@ def _take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
 def _attempt(action: Callable[[bytes], Any], message: bytes) -> bytes:
     started = time.perf_counter()
     try:
-        value, failure = cloudpickle.dumps(action(message)), None
+        value, failure = pickled_for_workers(action(message)), None
     except BaseException as error:  # sys.exit() in a job fails that job alone
         value, failure = b"", _failure(error)
     with suppress(ValueError, OSError):

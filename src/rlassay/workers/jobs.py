@@ -11,6 +11,7 @@ import cloudpickle
 from rlassay.workers.local import run_locally, usable_cores
 from rlassay.workers.outcomes import Job, Outcome, Value, WorkerError
 from rlassay.workers.progress import progress
+from rlassay.workers.wire import pickled_for_workers
 from rlassay.workers.worker import Recipe
 
 
@@ -49,7 +50,7 @@ def run_jobs(
         return
     home = str(folder.resolve()) if folder else None
     recipe = Recipe(cloudpickle.dumps((function, setup)), home, dict(env or {}), timeout_s)
-    pickled = ((index, cloudpickle.dumps(job)) for index, job in enumerate(queued))
+    pickled = ((index, pickled_for_workers(job)) for index, job in enumerate(queued))
     if scheduler is None:
         replies = run_locally(recipe, pickled, min(workers or usable_cores(), len(queued)))
     elif find_spec("distributed") is None:

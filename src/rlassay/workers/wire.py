@@ -1,5 +1,6 @@
 """The messages between a process and the child that runs its jobs."""
 
+import pickle
 from typing import IO, NamedTuple
 
 from rlassay.workers.outcomes import Failure
@@ -13,6 +14,16 @@ class Reply(NamedTuple):
     value: bytes = b""
     failure: Failure | None = None
     seconds: float = 0.0
+
+
+def pickled_for_workers(value: object) -> bytes:
+    """Bytes need no cloudpickle, whose import and calls would weigh on a suite of short episodes."""
+    if value is None or isinstance(value, bytes):
+        return pickle.dumps(value)
+    import cloudpickle
+
+    pickled: bytes = cloudpickle.dumps(value)
+    return pickled
 
 
 def send(pipe: IO[bytes], message: bytes) -> None:
