@@ -78,7 +78,6 @@ def measure() -> list[Figure]:
             "times the time",
             at_most=12,
         ),
-        # Neither fits the cache, so this shows whether the work itself grows faster than the people.
         ratio(
             "simulator, 3 million people against 1 million",
             ("rlassay", 3_000_000, 1),

@@ -165,3 +165,11 @@ def test_where_two_algorithms_differ():
     ]
     [difference] = Behaviour(line_domain(), runs).differences("task", "A", "B")
     assert (difference.state.words, difference.words) == ("s 1", ("a 1", "a 2"))
+
+
+def test_the_usual_action_is_that_of_the_later_tests_and_not_the_untrained_policys():
+    training = episode([0] * 9)
+    early, late = episode([0, 0, 1, 1], actions=1, phase="test"), episode([0, 0], actions=2, phase="test")
+    run = Run.from_steps("A", "task", "0", steps_of(early, training, late))
+    usual = {each.state.index: each.usual_action for each in explain_runs([run], line_domain()).states}
+    assert (usual[0].bins, usual[1]) == ((2,), None)

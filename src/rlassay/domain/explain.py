@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rlassay.domain.binning import Binned, Ints, bin_steps
+from rlassay.domain.binning import Binned, Ints, Mask, bin_steps
 from rlassay.domain.explanation import Choice, Explanation, Move, Named, StateSummary, TypicalSequence
 from rlassay.domain.file import Domain, Space, index_of, words_for
 from rlassay.domain.frequencies import Pairs, action_frequency, pairs_of, reward_deviations, state_frequency
@@ -13,6 +13,7 @@ from rlassay.domain.measures import domain_measures
 from rlassay.domain.sequences import Route, Walk, actions_along, heights_of, routes, walks_of_tests
 from rlassay.domain.values import Extrema, extrema, state_values
 from rlassay.records.runs import Floats, Run
+from rlassay.records.steps import Steps
 
 MOST_STATES = 500
 MOST_CHOICES = 20
@@ -21,11 +22,12 @@ MOST_SEQUENCES = 20
 
 def explain_runs(runs: Sequence[Run], domain: Domain) -> Explanation:
     """The analyses of one run, or of an algorithm's runs on one task with their steps pooled."""
-    run = bin_steps([each.steps for each in runs if each.steps], domain)
+    logs = [each.steps for each in runs if each.steps]
+    run = bin_steps(logs, domain)
     frequency, pairs = state_frequency(run), pairs_of(run, ~run.test)
     actions, values = action_frequency(run, pairs), state_values(run)
     graph, best = extrema(run, values), run.best_states()
-    policy = pairs_of(run, run.test) if run.test.any() else pairs
+    policy = pairs_of(run, np.concatenate([_late_tests(each) for each in logs])) if run.test.any() else pairs
     shown = np.lexsort((-np.bincount(run.state), -frequency.visits))[:MOST_STATES]
     states = [
         StateSummary(
@@ -62,6 +64,13 @@ def explain_runs(runs: Sequence[Run], domain: Domain) -> Explanation:
         sequence_count=sequence_count,
         sequences=sequences,
     )
+
+
+def _late_tests(steps: Steps) -> Mask:
+    """The rows of the tests from halfway to the last one on. Earlier ones show an untrained policy."""
+    episodes = steps.episodes
+    late = episodes.test & (2 * episodes.clock >= episodes.clock[episodes.test].max(initial=0))
+    return np.repeat(late, np.diff(episodes.first_row, append=steps.frame.height))
 
 
 def _named(space: Space, bins: Sequence[int]) -> Named:

@@ -27,7 +27,7 @@ class StateSummary:
     value: float
     minimum: bool
     maximum: bool
-    # What the policy does here, from test steps if the run has any: each component's most frequent bin.
+    # What the policy does here, from late tests if the run has any: each component's most frequent bin.
     usual_action: Named | None
     # For each component, the share of those steps that took that bin.
     usual_shares: tuple[float, ...]

@@ -51,7 +51,7 @@ def _basis(result: RankingResult) -> str:
     said = counted(ranked, "independent training run" if unit == "run" else unit)
     if len(budgets := {(task.budget, task.clock) for task in result.tasks}) == 1:
         ((budget, clock),) = budgets
-        said += f", compared after {number(budget, 6)} {clock}" * bool(budget)
+        said += f", compared after {number(budget)} {clock}" * bool(budget)
     said += f". Judged on {_criteria(result)}."
     if 0 < len(counted_tasks := [task.name for task in result.tasks if task.in_overall]) < len(result.tasks):
         said += f" The ranking covers only {listed(counted_tasks, 3)}, where all of them can be compared."

@@ -160,8 +160,8 @@ class _Telling:
         return Sheet(
             f"policy {who}",
             f"What {run.algorithm} does in its commonest states",
-            "From the tests made during training, if there were any. A part of the action is left out unless "
-            "it was chosen more than half of the time.",
+            "From the tests in the later half of training, if there were any. A part of the action is left "
+            "out unless it was chosen more than half of the time.",
             [label("State"), label("Usual action"), amount("Steps")],
             list(map(row, acted)),
             most_shown=_MOST_ROWS,
