@@ -72,8 +72,7 @@ def evaluate_log(
     contexts = (context,) if isinstance(context, str) else tuple(context)
     columns = Columns(reward, propensity, target, target_action, action, contexts)
     flat = read_flat_log(log, columns, (low, high), floor)
-    source = os.fspath(log) if isinstance(log, str | os.PathLike) else "the data frame"
-    refuse_two_spellings(flat.offered, flat.logged, source)
+    refuse_two_spellings(flat.offered, flat.logged, flat.source)
     design = Design((low, high), floor, _logging(logging, flat), gaps=False)
 
     estimator = Estimator([flat.decisions], design)

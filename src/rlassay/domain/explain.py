@@ -70,7 +70,7 @@ def _late_tests(steps: Steps) -> Mask:
     """The rows of the tests from halfway to the last one on. Earlier ones show an untrained policy."""
     episodes = steps.episodes
     late = episodes.test & (2 * episodes.clock >= episodes.clock[episodes.test].max(initial=0))
-    return np.repeat(late, np.diff(episodes.first_row, append=steps.frame.height))
+    return steps.rows_of(late)
 
 
 def _named(space: Space, bins: Sequence[int]) -> Named:

@@ -1,6 +1,6 @@
 """The error that bad input raises, which the command line turns into exit 2."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from importlib.util import find_spec
 from os import PathLike
@@ -28,6 +28,13 @@ def listed(names: Iterable[object], most: int = 12) -> str:
     words = [str(name) for name in names]
     rest = f" and {len(words) - most:,} more" if len(words) > most else ""
     return ", ".join(words[:most]) + rest
+
+
+def joined(names: Sequence[str]) -> str:
+    """Names for a sentence, as in "A, B and C"."""
+    if len(names) > 8:
+        return listed(names, 6)
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:

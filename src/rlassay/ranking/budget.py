@@ -135,8 +135,7 @@ def _longest_training_gap(task: Task) -> float:
 def _until(run: Run, budget: float, *, keep_tests: bool) -> Run:
     steps = run.steps
     if steps:
-        rows = np.diff(steps.episodes.first_row, append=steps.frame.height)
-        kept = np.repeat((steps.episodes.clock <= budget) | (steps.episodes.test & keep_tests), rows)
+        kept = steps.rows_of((steps.episodes.clock <= budget) | (steps.episodes.test & keep_tests))
         count = int(kept.sum())
         # A slice shares its memory with the whole run.
         frame = steps.frame.head(count) if kept[:count].all() else steps.frame.filter(pl.Series(kept))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from rlassay.inputs.errors import listed
+from rlassay.inputs.errors import joined
 from rlassay.ranking.contests import ALPHA, hold_contests, runs_needed, threshold_for, unbeaten
 from rlassay.ranking.result import Contest, Table, Verdict
 from rlassay.ranking.scoring import Field
@@ -87,14 +87,8 @@ def _unit(subject: str) -> str:
     return "episode" if subject == "policies" else "run"
 
 
-def _names(names: Sequence[str]) -> str:
-    if len(names) > 8:
-        return listed(names, 6)
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
-
-
 def _lead(table: Table) -> str:
-    return f"{_names(table.leaders)} {'ranks' if len(table.leaders) == 1 else 'tie for'} first"
+    return f"{joined(table.leaders)} {'ranks' if len(table.leaders) == 1 else 'tie for'} first"
 
 
 def _too_little(trial: Trial, needed: int | None, subject: str) -> Doubt | None:
@@ -119,11 +113,11 @@ def _undecided(trial: Trial, subject: str) -> Doubt | None:
     who = (
         f"the {len(contenders)} {subject}"
         if not beaten and len(contenders) > 4
-        else these + _names(contenders)
+        else these + joined(contenders)
     )
-    rest = f"{_names(beaten)} {'is' if len(beaten) == 1 else 'are'} beaten" if beaten else None
+    rest = f"{joined(beaten)} {'is' if len(beaten) == 1 else 'are'} beaten" if beaten else None
     rest = rest or f"{_lead(trial.table)}, which may be chance"
-    advice = f"More {unit}s of {'each' if not beaten else _names(contenders)} would show whether they differ."
+    advice = f"More {unit}s of {'each' if not beaten else joined(contenders)} would show whether they differ."
     return f"No winner: these {unit}s can't tell {who} apart. {rest}.", advice
 
 
@@ -134,10 +128,10 @@ def _unsafe(trial: Trial, cut_short: Sequence[str]) -> Doubt | None:
     if rivals := trial.better_on_reward:
         beats = "beats" if len(rivals) == 1 else "beat"
         advice = "Decide what matters: --ranking reward judges by reward alone."
-        return f"{but} {_names(rivals)} {beats} it on reward.", advice
+        return f"{but} {joined(rivals)} {beats} it on reward.", advice
     if cut_short:
         advice = "Train the shortest runs for longer, or accept this budget by giving it as --budget."
-        return f"{but} the budget shows less than half of the training of {_names(cut_short)}.", advice
+        return f"{but} the budget shows less than half of the training of {joined(cut_short)}.", advice
     if any(field.stopped.any() for field in trial.fields) and trial.without_stopped().favourite != name:
         advice = "Finish those runs, or run them again. If they crashed, that counts against their algorithm."
         return f"{but} that rests on runs which failed or stopped early.", advice
@@ -158,7 +152,7 @@ def _victory(trial: Trial, subject: str) -> str:
     where = f" on these {len(fields)} tasks" if len(fields) > 1 else f" on {fields[0].task}"
     where = "" if [field.task for field in fields] == [DEFAULT_TASK] else where
     who = f"The policy {name}" if subject == "policies" else name
-    whom = _names(beaten) if len(beaten) < max(len(trial.algorithms) - 1, 3) else "all the others"
+    whom = joined(beaten) if len(beaten) < max(len(trial.algorithms) - 1, 3) else "all the others"
     how = f"It beats {whom} by more than chance would explain"
     how += "" if len(beaten) == len(trial.algorithms) - 1 else ", and each of the rest is beaten by another"
     return f"{who} wins{where}. {how}."

@@ -71,7 +71,7 @@ def read_flat_log(
         targets=_floats(frame, "target") if constant is None else np.broadcast_to(constant, frame.height),
         choices=choices,
     )
-    return FlatLog(decisions, changed, offered, logged, tuple(table.notes))
+    return FlatLog(table.name, decisions, changed, offered, logged, tuple(table.notes))
 
 
 def _for_dsjson(columns: Columns) -> Columns:

@@ -63,13 +63,12 @@ def _tidied(names: pl.Series, role: str, roles: Roles) -> pl.Series:
 
 
 def _phases(frame: pl.DataFrame, roles: Roles) -> pl.Series:
-    phases = {}
-    for name in frame["phase"].unique(maintain_order=True):
+    names = frame["phase"].unique(maintain_order=True)
+    for name in names:
         if name.casefold() not in TRAIN | TEST:
             line = frame.filter(pl.col("phase") == name)[LINE][0]
             raise roles.table.error(f"'{roles['phase']}' is {name!r}", line, "Write train or test")
-        phases[name] = "test" if name.casefold() in TEST else "train"
-    tests = frame["phase"].is_in([name for name, phase in phases.items() if phase == "test"])
+    tests = frame["phase"].is_in([name for name in names if name.casefold() in TEST])
     return tests.cast(pl.UInt8).cat.to(pl.Enum(PHASES))
 
 

@@ -74,6 +74,7 @@ class FlatLog:
     `offered` names the new policy's actions and `logged` the logger's, where their columns were read.
     """
 
+    source: str
     decisions: Decisions
     logger_changed: bool
     offered: Sequence[str]

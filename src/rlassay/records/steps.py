@@ -55,18 +55,16 @@ class Steps:
         if LINE not in frame.columns:
             frame = frame.with_row_index(LINE, 1)
         defaults: dict[str, str | bool] = {"phase": "train", "terminated": False, "truncated": False}
-        filled = {key: pl.repeat(value, frame.height, eager=True) for key, value in defaults.items()}
-        given = {name: cells for name, cells in frame.to_dict().items() if name not in RUN_KEYS}
-        frame = pl.DataFrame(given | {key: cells for key, cells in filled.items() if key not in given})
+        columns = {name: cells for name, cells in frame.to_dict().items() if name not in RUN_KEYS}
+        for key, value in defaults.items():
+            if key not in columns:
+                columns[key] = pl.repeat(value, frame.height, eager=True)
+        frame = pl.DataFrame(columns)
         phase = frame["phase"]
         if not isinstance(phase.dtype, pl.Enum | pl.Categorical):
             phase = phase.cast(pl.String)
         phase = phase.cast(pl.Enum(PHASES), strict=False)
-        cls(frame, source, row_word)._refuse(
-            phase.is_null(),
-            "The phase is unknown",
-            "Write train or test",
-        )
+        cls(frame, source, row_word)._refuse(phase.is_null(), "The phase is unknown", "Write train or test")
         flags = {key: frame[key].fill_null(False) for key in ("terminated", "truncated")}
         frame = with_series(frame, phase=phase, **flags)
         steps = cls(_in_order(frame), source, row_word)._with_empty_closing_rows()
@@ -107,6 +105,10 @@ class Steps:
             finished = self._finished(closed | flagged, length, test)
         clock = self._clock(first, length, test)
         return Episodes(first, length, np.add.reduceat(self.rewards(), first), test, finished, clock)
+
+    def rows_of(self, episodes: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Which rows belong to the marked episodes."""
+        return np.repeat(episodes, np.diff(self.episodes.first_row, append=self.frame.height))
 
     def curve(self, *, test: bool) -> Curve | None:
         """Each finished episode's return, at the number of training transitions so far."""

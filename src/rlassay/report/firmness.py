@@ -1,6 +1,6 @@
 """How firm a ranking is, in sentences."""
 
-from rlassay.inputs.errors import listed
+from rlassay.inputs.errors import joined, listed
 from rlassay.ranking.result import RankingResult
 
 
@@ -10,7 +10,7 @@ def firmness_sentences(result: RankingResult) -> list[str]:
     leaders = result.overall[result.ranking].leaders
     changed = {metric: names for metric, names in firmness.leaders_without.items() if names != leaders}
     sentences = [
-        f"Without {metric}, first place goes to {' and '.join(names)}." for metric, names in changed.items()
+        f"Without {metric}, first place goes to {joined(names)}." for metric, names in changed.items()
     ]
     if firmness.leaders_without and not changed:
         sentences.append(f"First place stays with {listed(leaders)} whichever metric is left out.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from rlassay.inputs.errors import listed
+from rlassay.inputs.errors import joined, listed
 from rlassay.ranking.result import Firmness, RankingResult
 from rlassay.report.content import glossary
 from rlassay.report.content.blocks import Block, Bullets, Fold, Heading, Sheet
@@ -28,7 +28,7 @@ def _sentences(result: RankingResult, firmness: Firmness) -> Iterator[str]:
         )
     changed = {metric: names for metric, names in firmness.leaders_without.items() if names != table.leaders}
     for metric, names in changed.items():
-        yield f"Without {_named([metric])}, first place goes to {' and '.join(names)}."
+        yield f"Without {_named([metric])}, first place goes to {joined(names)}."
     if firmness.leaders_without and not changed:
         yield f"First place stays with {listed(table.leaders)} whichever metric is left out."
     used = {name for name, weight in table.weights.items() if weight}

@@ -49,9 +49,9 @@ def learning_curves(
 
     def thinned(values: Floats | None) -> Floats:
         whole = np.asarray(values)
-        starts = np.arange(0, len(whole), math.ceil(len(whole) / points))
+        size = math.ceil(len(whole) / points)
         # A short last group joins the one before it, or the curve would end on its noisiest point.
-        starts = starts[: max(1, len(whole) // math.ceil(len(whole) / points))]
+        starts = size * np.arange(max(1, len(whole) // size))
         return np.asarray(np.add.reduceat(whole, starts) / np.diff(starts, append=len(whole)))
 
     curves = [
